@@ -14,12 +14,12 @@ from synth.errors import InputError
 from synth.recipe import RecipeOptions
 from synth.report.measures import spread
 from synth.report.page import MARK, report_html
-from synth.report.sketch import sketch
 from synth.report.triplets import write_picture
 from synth.scene.find import find_sources
 from synth.scene.source import procedural_sources
 from synth.store.clip import Clip
 from synth.store.dataset import open_dataset
+from synth.store.files import require_folder
 
 MOST_CLIPS = 64
 
@@ -44,6 +44,7 @@ def main(options: Options) -> int:
     if not 1 <= options.clips <= MOST_CLIPS:
         raise InputError(f"--clips is {options.clips}, but must be from 1 to {MOST_CLIPS}")
     report, picture = options.out / "report.html", options.out / f"triplets.{options.picture}"
+    require_folder(options.out)
     _require_ours(report, picture)
     with tempfile.TemporaryDirectory() as scratch:
         clips, title, failures = _clips(options, Path(scratch))
@@ -72,6 +73,8 @@ def _clips(options: Options, scratch: Path) -> tuple[Sequence[Clip], str, list[s
                 f"--{given[0].replace('_', '-')} is for making clips, but {options.data} is built"
             )
         return open_dataset(options.data), options.data.resolve().name, []
+    from synth.report.sketch import sketch  # Numba takes as long to import as all the rest
+
     recipe = options.load()
     if options.src:
         sources, origin = find_sources(options.src, recipe.source).sources, options.src.resolve().name

@@ -6,9 +6,11 @@ from pathlib import Path
 import tyro
 
 from synth import cli
-from synth.builder.check import check_dataset, repair
+from synth.builder.check import check_dataset
 from synth.builder.pools import open_pool
+from synth.builder.repair import repair
 from synth.builder.summary import failure_text, findings_lines
+from synth.builder.tasks import require_software
 from synth.errors import InputError
 
 
@@ -33,6 +35,8 @@ def main(options: Options) -> None:
         print(*findings_lines(findings), sep="\n", flush=True)
         if before.index and not findings.damage:
             return
+        if findings.damaged_clips:
+            require_software(before.software)
         if not options.repair:
             advice = "add --repair --src SOURCES to rebuild just what is damaged"
             raise InputError(advice if before.index else "the build is unfinished; run its command again")

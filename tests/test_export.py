@@ -9,6 +9,7 @@ import pytest
 from synth import build, open_dataset, read_recording
 from synth.errors import InputError
 from synth.formats.export import WRITERS, export
+from synth.formats.folder import drafted
 from synth.scene.stills import read_hdr
 
 
@@ -72,3 +73,28 @@ def test_an_interrupted_export_leaves_nothing(dataset, tmp_path, monkeypatch, na
     with pytest.raises(KeyboardInterrupt):
         export(dataset, "npz", tmp_path / name)
     assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("existed", [False, True])
+def test_files_that_appear_during_an_export_are_kept(tmp_path, existed):
+    def export_beside(out, name):
+        if existed:
+            out.mkdir()
+        with drafted(out) as draft:
+            (draft / "clips.jsonl").write_text("ours")
+            out.mkdir(exist_ok=True)
+            (out / name).write_text("mine")
+
+    export_beside(tmp_path / "a", "notes.txt")
+    with pytest.raises(InputError, match=r"clips\.jsonl was put there"):
+        export_beside(tmp_path / "b", "clips.jsonl")
+    found = {str(path.relative_to(tmp_path)): path.read_text() for path in tmp_path.glob("*/*")}
+    assert found == {"a/clips.jsonl": "ours", "a/notes.txt": "mine", "b/clips.jsonl": "mine"}
+
+
+def test_nobody_is_told_to_delete_a_file_of_their_own(dataset, tmp_path):
+    (tmp_path / "download.partial").write_text("mine")
+    with pytest.raises(InputError, match="choose a new folder"):
+        export(dataset, "npz", tmp_path)
+    with pytest.raises(InputError, match=r"download\.partial: this is a file"):
+        export(dataset, "npz", tmp_path / "download.partial/out")

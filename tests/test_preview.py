@@ -60,3 +60,9 @@ def test_only_an_earlier_preview_is_replaced(tmp_path):
 def test_a_recipe_cannot_change_a_built_dataset(tmp_path):
     with pytest.raises(InputError, match="--step-px is for making clips"):
         preview.main(preview.Options(data=tmp_path, out=tmp_path, step_px=0.5))
+
+
+def test_a_file_is_refused_as_the_folder_before_any_work(tmp_path):
+    (tmp_path / "a.png").write_text("mine")
+    with pytest.raises(InputError, match=r"a\.png: this is a file"):
+        preview.main(preview.Options(src=tmp_path / "absent", out=tmp_path / "a.png"))

@@ -1,22 +1,15 @@
-"""Find the damage in a dataset, and rebuild the clips that have any."""
+"""Find the damage in a dataset."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
-from synth.builder.folder import claim, clips_on_disk
-from synth.builder.plan import Plan, identify, listing
+from synth.builder.folder import clips_on_disk
 from synth.builder.pools import Crash, Pool, run_twice
-from synth.builder.run import Outcome, carry_out
-from synth.builder.tasks import Batch, check_device, require_software
-from synth.errors import InputError
-from synth.recipe import Recipe
-from synth.scene.find import find_sources
-from synth.scene.source import Source, procedural_sources
 from synth.store.files import Digest
 from synth.store.manifest import CLIPS, INDEX, Manifest, read_index, read_manifest
 from synth.store.record import RECORD, ClipEntry, DamagedError, read_record, require_size
@@ -46,7 +39,7 @@ def check_dataset(root: Path, pool: Pool) -> Findings:
     if lacks_curves(from_stored(manifest.recipe, root), root):
         damage.append(DamagedError(root / CURVES, "missing, or not the recipe's curves"))
     results = run_twice(pool, partial(check_clip, root), entries.items(), lambda task: task[0])
-    for (name, _), found in tqdm(results, "verifying", len(entries), unit="clip", delay=1, leave=False):
+    for (name, _), found in tqdm(results, "verifying", len(entries), unit="clip", leave=False):
         if found:
             crash = DamagedError(root / CLIPS / name, "reading it crashes the process")
             damage += [crash] if isinstance(found, Crash) else found
@@ -107,51 +100,3 @@ def _broken_in_frame(frame: Frame, start_us: int, event_count: int) -> Iterator[
             yield name, "radiance is negative or not finite"
     if frame.flow is not None and not np.isfinite(frame.flow).all():
         yield "flow.exr", "flow is not finite"
-
-
-def repair(findings: Findings, src: Path | None, pool: Pool) -> Outcome:
-    """Rebuild just what is damaged or missing, with the dataset's own recipe."""
-    root, manifest = findings.root, findings.manifest
-    with claim(root) as folder:
-        if read_manifest(root) != manifest:
-            raise InputError(f"{root}: a build changed it while it was being checked; run this again")
-        recipe, on_disk = from_stored(manifest.recipe, root), clips_on_disk(root, manifest)
-        if lacks_curves(recipe, root):
-            raise InputError(f"{root / CURVES}: copy the recipe's curve file here, or run the build again")
-        kept = on_disk - findings.damaged_clips
-        work = _rebuilding(manifest, kept, findings.damaged_clips, recipe, src)
-        if work:
-            require_software(manifest.software)
-            check_device(manifest.device, pool, sum(len(batch.numbers) for batch in work))
-        return carry_out(Plan(manifest, manifest, kept, on_disk - kept, work), recipe, folder, pool)
-
-
-def _rebuilding(
-    manifest: Manifest, kept: set[str], damaged: set[str], recipe: Recipe, src: Path | None
-) -> list[Batch]:
-    """The clips that are lacking, but for those that never could be built, with their sources."""
-    failed, lacking = {(failure.source, failure.number) for failure in manifest.failures}, {}
-    for record in manifest.sources:
-        names = ((number, record.clip_name(number)) for number in range(record.clips))
-        if numbers := [
-            number
-            for number, name in names
-            if name in damaged or not (name in kept or {(record.name, number), (record.name, None)} & failed)
-        ]:
-            lacking[record] = numbers
-    if src is None and any(record.kind != "procedural" for record in lacking):
-        raise InputError("--repair needs --src, the folder that the dataset was built from")
-    wanted = {record.name for record in lacking}
-    sources: dict[str, Source] = {s.name: s for s in _all_sources(manifest, recipe, src) if s.name in wanted}
-    found = identify(list(sources.values()), [], None)[0]
-    if gone := [r.name for r in lacking if r.name not in found or found[r.name].sha256 != r.sha256]:
-        raise InputError(
-            f"cannot repair, since these sources are missing from {src} or changed:\n{listing(gone)}"
-        )
-    return [Batch(sources[r.name], replace(r, stamp=found[r.name].stamp), n) for r, n in lacking.items()]
-
-
-def _all_sources(manifest: Manifest, recipe: Recipe, src: Path | None) -> list[Source]:
-    if all(record.kind == "procedural" for record in manifest.sources):
-        return procedural_sources(len(manifest.sources), recipe.seed)
-    return find_sources(src, recipe.source).sources if src else []

@@ -21,6 +21,7 @@ from synth.builder.tasks import Batch, Workshop, check_device, for_each_clip, ru
 from synth.errors import InputError
 from synth.recipe import Recipe
 from synth.scene.source import MOVING
+from synth.store.files import require_folder
 from synth.store.manifest import CLIPS, Failure
 from synth.store.record import RECORD
 from synth.take import Frame
@@ -66,9 +67,9 @@ def dry_run(request: Request, pool: Pool) -> tuple[Plan, Estimate]:
     """Samples are written beside the dataset, on the same disk, and removed again."""
     start = time.perf_counter()
     check_device(request.device, pool, request.most_clips)
-    plan, out = plan_build(request, pool), request.out.absolute()
+    plan = plan_build(request, pool)
     planning_s = time.perf_counter() - start  # the build will hash and scan too
-    nearest = next(folder for folder in (out, *out.parents) if folder.exists())
+    nearest = require_folder(request.out.absolute())
     with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=nearest, ignore_cleanup_errors=True) as scratch:
         found = estimate(plan, request.recipe, Path(scratch), pool)
     return plan, dataclasses.replace(found, seconds=planning_s + found.seconds)
@@ -99,9 +100,7 @@ def estimate(plan: Plan, recipe: Recipe, scratch: Path, pool: Pool) -> Estimate:
     list(pool.run(_start_worker, range(min(pool.size, len(batches)))))
     launch_s = time.perf_counter() - clock
     task = partial(_sample_batch, shop, math.ceil(SAMPLE_FRAMES / max(count, 1)))
-    results = tqdm(
-        run_batches(pool, task, batches), "sampling", len(batches), unit="task", delay=1, leave=False
-    )
+    results = tqdm(run_batches(pool, task, batches), "sampling", len(batches), unit="source", leave=False)
     samples = [sample for _, some in results for sample in some]
     costs = [sample for sample in samples if isinstance(sample, Cost)] or [Cost(0, 0, 0, 0, 0, 0)]
     total = Cost(*map(sum, zip(*costs, strict=True)))

@@ -1,4 +1,4 @@
-"""A dataset's folder while a build owns it. Every change is one rename, so a kill at any moment is safe."""
+"""A dataset's folder while a build owns it. A kill at any moment is safe, and so are other people's files."""
 
 import os
 import shutil
@@ -12,9 +12,9 @@ import filelock
 
 from synth.errors import InputError
 from synth.recipe import Recipe
-from synth.store.files import Digest, replace_file, sync
+from synth.store.files import Digest, replace_file, require_folder, sync
 from synth.store.manifest import CLIP_NAME, CLIPS, INDEX, MANIFEST, Manifest, index_bytes, read_manifest
-from synth.store.record import ClipEntry
+from synth.store.record import RECORD, ClipEntry, DamagedError, is_published, read_record
 from synth.store.stored_recipe import CURVES, lacks_curves
 
 LOCK, SCRATCH = ".evhdr-synth-lock", ".evhdr-synth-scratch-"
@@ -25,8 +25,7 @@ def existing_manifest(root: Path) -> Manifest | None:
     """The manifest at `root`, or None if a dataset can be started there. Anything else is refused."""
     if any("\ud800" <= letter <= "\udfff" for letter in str(root.absolute())):
         raise InputError(f"{str(root.absolute())!a}: the name is not valid UTF-8; give --out another")
-    if root.exists() and not root.is_dir():
-        raise InputError(f"{root}: this is a file; --out must be a folder")
+    require_folder(root)
     names = sorted(os.listdir(root)) if root.exists() else []
     if MANIFEST in names:
         return read_manifest(root)
@@ -39,11 +38,11 @@ def existing_manifest(root: Path) -> Manifest | None:
 
 def clips_on_disk(root: Path, manifest: Manifest | None) -> set[str]:
     """The names of the published clips. Folders that others put beside them are none of our business."""
-    if manifest is None or not (root / CLIPS).exists():
+    if manifest is None or not (clips := root / CLIPS).exists():
         return set()
     prefixes = {source.prefix for source in manifest.sources if source.clips}
-    matches = map(CLIP_NAME.fullmatch, os.listdir(root / CLIPS))
-    return {match[0] for match in matches if match and match[1] in prefixes}
+    matches = filter(None, map(CLIP_NAME.fullmatch, os.listdir(clips)))
+    return {match[0] for match in matches if match[1] in prefixes and is_published(clips / match[0])}
 
 
 @dataclass(frozen=True)
@@ -53,10 +52,21 @@ class Folder:
     """This build's own place for unfinished files."""
 
     def discard(self, names: Iterable[str]) -> None:
-        """Take clips out. Call `begin` with the old manifest first, so that no reader misses them."""
+        """Delete these clips' own files. First `begin` with the old manifest, so no reader misses them."""
         for name in names:
-            (self.root / CLIPS / name).rename(self.scratch / name)
-            shutil.rmtree(self.scratch / name, ignore_errors=True)
+            folder = self.root / CLIPS / name
+            own = _own_files(folder)
+            if folder.is_symlink() or set(os.listdir(folder)) <= set(own):
+                shutil.rmtree(folder.rename(self.scratch / name), ignore_errors=True)
+            else:
+                for file in own:
+                    (folder / file).unlink(missing_ok=True)
+
+    def withdraw(self, names: Iterable[str]) -> None:
+        """Make these clips count as not built. Building them again replaces their files, and no others."""
+        for name in names:
+            folder = self.root / CLIPS / name
+            (folder if folder.is_symlink() else folder / RECORD).unlink(missing_ok=True)
 
     def begin(self, manifest: Manifest) -> None:
         """Record what is about to be built, and mark the dataset as unfinished."""
@@ -77,6 +87,14 @@ class Folder:
 
     def _write(self, manifest: Manifest) -> None:
         replace_file(self.root / MANIFEST, manifest.to_bytes(), self.scratch)
+
+
+def _own_files(folder: Path) -> list[str]:
+    """What a build is known to have written in a clip's folder. First is the record, which publishes it."""
+    try:
+        return [RECORD, *read_record(folder)[0].files]
+    except DamagedError:
+        return [RECORD]
 
 
 @contextmanager

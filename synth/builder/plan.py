@@ -213,7 +213,8 @@ def _count_cuts(
     batches = [Batch(source, records[source.name], ()) for source in sources if source.kind in MOVING]
     results = run_batches(pool, partial(count_cuts, recipe), batches)
     cuts = {}
-    for batch, [result] in tqdm(results, "scanning", len(batches), unit="video", delay=1, leave=False):
+    bar = tqdm(results, "scanning", len(batches), unit="video", leave=False, disable=not batches)
+    for batch, [result] in bar:
         cuts[batch.source.name] = result if isinstance(result, int) else 0
         if not isinstance(result, int):
             failures.append(result)

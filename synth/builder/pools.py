@@ -3,6 +3,7 @@
 import os
 import resource
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -123,7 +124,14 @@ class LocalPool:
 
 
 def _new_executor() -> loky.ProcessPoolExecutor:
-    return loky.ProcessPoolExecutor(1, initializer=_die_with, initargs=[os.getpid()], env=WORKER_ENVIRONMENT)
+    return loky.ProcessPoolExecutor(1, initializer=_settle_in, initargs=[os.getpid()], env=WORKER_ENVIRONMENT)
+
+
+def _settle_in(parent: int) -> None:
+    # loky takes 300 MB more than after the first task for a leak, warns, and starts another process. One
+    # decoded panorama is that much. It has no public switch.
+    loky.process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
+    _die_with(parent)
 
 
 def _die_with(parent: int) -> None:

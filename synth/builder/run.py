@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from synth.builder.estimate import require_room
 from synth.builder.folder import Folder, claim, clips_on_disk, existing_manifest
-from synth.builder.plan import Plan, Request, plan_build
+from synth.builder.plan import Plan, Request, listing, plan_build
 from synth.builder.pools import Pool
 from synth.builder.tasks import Batch, Workshop, build_batch, check_device, run_batches
 from synth.errors import InputError
@@ -78,7 +78,8 @@ def carry_out(plan: Plan, recipe: Recipe, folder: Folder, pool: Pool) -> Outcome
             "The finished clips are safe: put that right, and run the same command again."
         ) from None
     new = [entry for name, entry in entries.items() if name not in plan.kept]
-    return Outcome(manifest, list(entries.values()), new, plan.notes, time.perf_counter() - start)
+    notes = [*plan.notes, *_left_behind(shop.clips, plan.dropped - entries.keys())]
+    return Outcome(manifest, list(entries.values()), new, notes, time.perf_counter() - start)
 
 
 def batches(work: list[Batch], workers: int) -> Iterator[Batch]:
@@ -95,9 +96,16 @@ def batches(work: list[Batch], workers: int) -> Iterator[Batch]:
 def _build_clips(plan: Plan, shop: Workshop, pool: Pool) -> Iterator[ClipEntry | Failure]:
     done, tasks = len(plan.kept), batches(plan.work, pool.size)
     with tqdm(desc="building", initial=done, total=done + plan.clip_count, unit="clip", smoothing=0) as bar:
+        bar.set_postfix_str("a new install compiles first" if plan.work else "")
         for batch, results in run_batches(pool, partial(build_batch, shop), tasks):
             yield from results
+            bar.set_postfix_str("", refresh=False)
             bar.update(len(batch.numbers))
+
+
+def _left_behind(clips: Path, pruned: set[str]) -> Iterator[str]:
+    if stayed := sorted(name for name in pruned if (clips / name).exists()):
+        yield f"these folders in {clips} stay, since they hold files that may be yours:\n{listing(stayed)}"
 
 
 def _indexed(root: Path, manifest: Manifest | None) -> list[ClipEntry]:

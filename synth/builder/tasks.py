@@ -16,7 +16,7 @@ from synth.errors import InputError
 from synth.recipe import Recipe
 from synth.scene.source import Source, stamp
 from synth.store.manifest import Failure, SourceRecord, software_version
-from synth.store.record import ClipEntry, read_record
+from synth.store.record import ClipEntry, is_published, read_record
 
 if TYPE_CHECKING:
     from synth.footage import Footage
@@ -58,7 +58,7 @@ def require_software(wanted: str) -> None:
     if (found := software_version()) != wanted:
         raise InputError(
             f"the dataset is made with evhdr-synth {wanted}, and {platform.node()} has {found}, whose clips "
-            f"may differ. Install {wanted} to add or repair clips, or build in a new --out folder."
+            f"may differ. To finish, grow or repair it, install {wanted}; or build in a new --out folder."
         )
 
 
@@ -92,7 +92,7 @@ def build_batch(shop: Workshop, batch: Batch) -> list[ClipEntry | Failure]:
 
     def build_clip(number: int) -> ClipEntry:
         folder = shop.clips / batch.record.clip_name(number)
-        if folder.exists():  # this batch ran before, on a worker that died
+        if is_published(folder):  # this batch ran before, on a worker that died
             return read_record(folder)[1]
         return write_clip(take_of(shop, batch, number), folder, shop.scratch)
 

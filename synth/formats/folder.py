@@ -1,32 +1,43 @@
 """An output folder that is either whole or absent."""
 
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from synth.errors import InputError
+from synth.store.files import require_folder
 
 
 @contextmanager
 def drafted(out: Path) -> Iterator[Path]:
     """A folder that becomes `out` if the block ends without an error, and is removed otherwise."""
     out = out.resolve()
-    existed = out.exists()
-    if existed and (not out.is_dir() or any(out.iterdir())):
-        left = next(out.glob("*.partial"), None)
-        remedy = (
-            f"if no command is running, delete the unfinished {left.name}" if left else "choose a new folder"
-        )
-        raise InputError(f"{out}: already holds something, which is never overwritten; {remedy}")
+    existed = require_folder(out) == out
+    if existed and any(out.iterdir()):
+        left = next(out.glob("*.partial/unfinished"), None)
+        remedy = f"if no command is running, delete the unfinished {left.parent.name}" if left else None
+        raise _occupied(out, remedy or "choose a new folder")
     out.parent.mkdir(parents=True, exist_ok=True)
-    # An existing folder may be a mount point or someone's working directory, so it is filled, not replaced.
     with tempfile.TemporaryDirectory(".partial", f"{out.name}.", out if existed else out.parent) as scratch:
         draft = Path(scratch, "unfinished")
         draft.mkdir()
         yield draft
-        if existed:
-            for entry in sorted(draft.iterdir(), key=Path.is_file):  # an index comes after what it lists
-                entry.rename(out / entry.name)
-        else:
-            draft.rename(out)
+        _publish(draft, out)
+
+
+def _publish(draft: Path, out: Path) -> None:
+    """An existing folder may be a mount point or a working directory, so it is filled, not replaced."""
+    if not out.exists():
+        draft.rename(out)
+        return
+    entries = sorted(draft.iterdir(), key=Path.is_file)  # an index comes after what it lists
+    if taken := [entry.name for entry in entries if os.path.lexists(out / entry.name)]:
+        raise _occupied(out, f"{taken[0]} was put there while this command ran")
+    for entry in entries:
+        entry.rename(out / entry.name)
+
+
+def _occupied(out: Path, more: str) -> InputError:
+    return InputError(f"{out}: already holds something, which is never overwritten; {more}")

@@ -9,6 +9,8 @@ from typing import Self
 import numpy as np
 import xxhash
 
+from synth.errors import InputError
+
 
 @dataclass(frozen=True)
 class Digest:
@@ -56,6 +58,14 @@ class NewFile:
             if error is None:
                 self._file.flush()
                 os.fsync(self._file.fileno())
+
+
+def require_folder(out: Path) -> Path:
+    """Refuse an output folder that a file is in the way of. Returns the nearest folder that exists."""
+    nearest = next(path for path in (out, *out.parents) if path.exists())
+    if not nearest.is_dir():
+        raise InputError(f"{nearest}: this is a file; --out must be a folder")
+    return nearest
 
 
 def sync(path: Path) -> None:

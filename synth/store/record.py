@@ -54,6 +54,11 @@ class ClipEntry:
     """The checksum of `clip.json`, which holds those of the other files."""
 
 
+def is_published(folder: Path) -> bool:
+    """Whether a clip is there. Its record is the last file to come, and the first to go."""
+    return (folder / RECORD).exists()
+
+
 def read_record(folder: Path, xxh3: str | None = None) -> tuple[ClipRecord, ClipEntry]:
     """Read a clip's `clip.json`, and compare it with the index's checksum if one is given."""
     path = folder / RECORD

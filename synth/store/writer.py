@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from synth.store.event_file import EventWriter
 from synth.store.exr import ExrWriter, half_scale, layouts
 from synth.store.files import Digest, NewFile, sync
-from synth.store.record import RECORD, ClipEntry, ClipRecord, FileName, read_record
+from synth.store.record import RECORD, ClipEntry, ClipRecord, FileName, is_published, read_record
 from synth.store.tables import array, parquet_bytes
 from synth.take import Frame, Take
 
@@ -24,7 +24,7 @@ LDR_SCHEMA = pa.schema([pa.field("frame", pa.int32(), False), pa.field("rgb", pa
 
 
 def write_clip(take: Take, folder: Path, scratch: Path) -> ClipEntry:
-    """Write `take` under `scratch`, then rename it to `folder`. If that exists already, it stays."""
+    """Write `take` under `scratch`, then move it to `folder`. If a clip is there already, it stays."""
     draft = scratch / uuid.uuid4().hex
     draft.mkdir()
     try:
@@ -32,13 +32,23 @@ def write_clip(take: Take, folder: Path, scratch: Path) -> ClipEntry:
         with NewFile(draft / RECORD) as file:
             file.write(record.model_dump_json().encode())
         sync(draft)
-        draft.rename(folder)
+        _publish(draft, folder, record)
     except OSError:
-        if not folder.is_dir():
+        if not is_published(folder):
             raise
     finally:
         shutil.rmtree(draft, ignore_errors=True)
     return read_record(folder)[1]
+
+
+def _publish(draft: Path, folder: Path, record: ClipRecord) -> None:
+    """One rename; or, into a folder that is there and may hold someone's files, one for each of ours."""
+    if not folder.exists():
+        draft.rename(folder)
+    elif not is_published(folder):
+        for name in (*record.files, RECORD):
+            (draft / name).replace(folder / name)
+            sync(folder)
 
 
 def _write_files(take: Take, folder: Path) -> ClipRecord:

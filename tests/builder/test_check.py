@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from synth.builder import tasks
-from synth.builder.check import check_dataset, repair
+from synth.builder.check import check_dataset
 from synth.builder.plan import Request
+from synth.builder.repair import repair
 from synth.builder.run import build
 from synth.errors import InputError
 from synth.recipe import load_recipe
@@ -44,6 +45,20 @@ def test_each_damaged_file_is_named_and_only_its_clip_is_rebuilt(site, harm):
         mend(site, site.src)
         assert site.content() == whole
     assert others.items() < site.identities().items()
+
+
+@pytest.mark.parametrize("file", ["hdr.exr", "clip.json"])
+@pytest.mark.parametrize("harm", [flip_a_bit, os.unlink])
+def test_files_added_to_a_clip_survive_its_repair(site, harm, file):
+    site.build()
+    folder = open_dataset(site.out)[1].folder
+    (folder / "labels").mkdir()
+    for name in ("notes.txt", "flow.exr", "labels/0.txt"):  # this recipe has no flow
+        (folder / name).write_text("mine")
+    whole = site.content()
+    harm(folder / file)
+    mend(site, site.src)
+    assert site.content() == whole
 
 
 def test_a_lost_clip_is_rebuilt_even_without_the_index(site):

@@ -8,8 +8,10 @@ import shutil
 import numpy as np
 import pytest
 
+from synth import verify
 from synth.builder import plan, tasks
-from synth.builder.check import check_dataset, repair
+from synth.builder.check import check_dataset
+from synth.builder.repair import repair
 from synth.builder.run import build
 from synth.errors import InputError
 from synth.store.dataset import open_dataset
@@ -85,8 +87,11 @@ def test_another_version_adds_no_clips_but_reads_verifies_and_prunes(site, monke
     assert len(open_dataset(site.out)) == 3 and not check_dataset(site.out, site.pool).damage
     next(site.out.glob("clips/*/hdr.exr")).unlink()
     before = site.content()
-    with pytest.raises(InputError, match=refusal):
-        repair(check_dataset(site.out, site.pool), site.src, site.pool)
+    for src in (site.src, None):
+        with pytest.raises(InputError, match=refusal):
+            repair(check_dataset(site.out, site.pool), src, site.pool)
+    with pytest.raises(InputError, match=refusal):  # not the advice to try --repair
+        verify.main(verify.Options(site.out, workers=1))
     assert site.content() == before
     assert site.build(site.root / "new").manifest.software == "99.0"
 

@@ -1,6 +1,7 @@
 import os
 import signal
 import sys
+import time
 
 import pytest
 
@@ -18,6 +19,16 @@ def test_a_crash_takes_no_other_task_with_it_and_is_retried_once_a_source(tmp_pa
         results = dict(run_twice(pool, task, ["a", "bad1", "b", "bad2", "c"], blame=lambda name: name[:3]))
     assert results == {"a": "A", "b": "B", "c": "C", "bad1": Crash(), "bad2": Crash()}
     assert len((tmp_path / "log").read_text().split()) == 6
+
+
+def test_a_worker_that_holds_a_large_source_is_not_replaced():
+    def task(megabytes):
+        sys.held = getattr(sys, "held", b"") or b"x" * (megabytes << 20)
+        time.sleep(megabytes / 300)  # loky looks once a second
+        return os.getpid()
+
+    with open_pool(1) as pool:
+        assert len({pid for _, pid in pool.run(task, [0, 330, 0])}) == 1
 
 
 @pytest.mark.parametrize(("workers", "scheduler"), [(0, None), (-1, None), (2, "unused")])

@@ -13,6 +13,7 @@ import pytest
 
 from synth.builder import tasks
 from synth.builder.check import check_dataset
+from synth.builder.repair import repair
 from synth.builder.run import batches, build
 from synth.builder.tasks import Batch
 from synth.errors import InputError
@@ -82,6 +83,28 @@ def test_a_kill_at_every_step_of_pruning_loses_nothing(site):
         killed = killed_at(step, lambda: build(request, site.pool))
         assert_nothing_is_half_done(site)
         build(request, site.pool)
+        assert site.content() == whole
+        shutil.rmtree(site.out)
+        if not killed:
+            break
+    assert step > 10
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_kill_at_every_step_of_a_repair_loses_nothing(site):
+    site.build(before := site.root / "before")
+    folder = open_dataset(before)[1].folder
+    (folder / "notes.txt").write_text("mine")
+    whole = site.content(before)
+    (folder / "ldr.parquet").write_text("damaged")
+
+    def mend():
+        repair(check_dataset(site.out, site.pool), site.src, site.pool)
+
+    for step in itertools.count():
+        shutil.copytree(before, site.out)
+        killed = killed_at(step, mend)
+        mend()
         assert site.content() == whole
         shutil.rmtree(site.out)
         if not killed:

@@ -1,0 +1,72 @@
+"""Rebuild the clips that a check found damaged or missing."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from synth.builder.check import Findings
+from synth.builder.folder import claim, clips_on_disk
+from synth.builder.plan import Plan, identify, listing
+from synth.builder.pools import Pool
+from synth.builder.run import Outcome, carry_out
+from synth.builder.tasks import Batch, check_device, require_software
+from synth.errors import InputError
+from synth.recipe import Recipe
+from synth.scene.find import find_sources
+from synth.scene.source import Source, procedural_sources
+from synth.store.manifest import Manifest, SourceRecord, read_manifest
+from synth.store.stored_recipe import CURVES, from_stored, lacks_curves
+
+
+def repair(findings: Findings, src: Path | None, pool: Pool) -> Outcome:
+    """Rebuild just what is damaged or missing, with the dataset's own recipe."""
+    root, manifest = findings.root, findings.manifest
+    with claim(root) as folder:
+        if read_manifest(root) != manifest:
+            raise InputError(f"{root}: a build changed it while it was being checked; run this again")
+        recipe = from_stored(manifest.recipe, root)
+        if lacks_curves(recipe, root):
+            raise InputError(f"{root / CURVES}: copy the recipe's curve file here, or run the build again")
+        kept, work = clips_on_disk(root, manifest) - findings.damaged_clips, []
+        if lacking := _lacking(manifest, kept, findings.damaged_clips):
+            require_software(manifest.software)
+            work = _with_sources(lacking, manifest, recipe, src)
+            check_device(manifest.device, pool, sum(map(len, lacking.values())))
+            folder.begin(manifest)
+            folder.withdraw(findings.damaged_clips)
+        return carry_out(Plan(manifest, manifest, kept, set(), work), recipe, folder, pool)
+
+
+def _lacking(manifest: Manifest, kept: set[str], damaged: set[str]) -> dict[SourceRecord, list[int]]:
+    """The numbers of the clips that each source lacks, but for those that never could be built."""
+    failed, lacking = {(failure.source, failure.number) for failure in manifest.failures}, {}
+    for record in manifest.sources:
+        names = ((number, record.clip_name(number)) for number in range(record.clips))
+        if numbers := [
+            number
+            for number, name in names
+            if name in damaged or not (name in kept or {(record.name, number), (record.name, None)} & failed)
+        ]:
+            lacking[record] = numbers
+    return lacking
+
+
+def _with_sources(
+    lacking: dict[SourceRecord, list[int]], manifest: Manifest, recipe: Recipe, src: Path | None
+) -> list[Batch]:
+    """The work, once every source that it needs has been found with its recorded hash."""
+    if src is None and any(record.kind != "procedural" for record in lacking):
+        raise InputError("--repair needs --src, the folder that the dataset was built from")
+    wanted = {record.name for record in lacking}
+    sources: dict[str, Source] = {s.name: s for s in _all_sources(manifest, recipe, src) if s.name in wanted}
+    found = identify(list(sources.values()), [], None)[0]
+    if gone := [r.name for r in lacking if r.name not in found or found[r.name].sha256 != r.sha256]:
+        raise InputError(
+            f"cannot repair, since these sources are missing from {src} or changed:\n{listing(gone)}"
+        )
+    return [Batch(sources[r.name], replace(r, stamp=found[r.name].stamp), n) for r, n in lacking.items()]
+
+
+def _all_sources(manifest: Manifest, recipe: Recipe, src: Path | None) -> list[Source]:
+    if all(record.kind == "procedural" for record in manifest.sources):
+        return procedural_sources(len(manifest.sources), recipe.seed)
+    return find_sources(src, recipe.source).sources if src else []

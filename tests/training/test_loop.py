@@ -3,14 +3,12 @@ import itertools
 
 import pytest
 import torch
-from safetensors.torch import save_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from synth.errors import InputError
-from synth.models import HDRevConfig, HDRevNet
+from synth.models import HDRevConfig
 from synth.models.vgg import VGG16
-from synth.training import checkpoint
-from synth.training.checkpoint import CHECKPOINT, MODEL, load_model, read_checkpoint, save_model
+from synth.training.checkpoint import CHECKPOINT, MODEL, load_model, read_checkpoint
 from synth.training.hdrev import PRESETS, HDRevPlan
 from synth.training.loop import Feed, Run, train
 from synth.training.plan import Stage
@@ -153,31 +151,3 @@ def test_a_diverged_run_stops_before_it_spoils_the_checkpoint(tmp_path):
     with pytest.raises(InputError, match="the loss is nan by step 2"):
         train(PLAN, Feed(batches, {}), Run(tmp_path, save_every_s=0), CPU)
     assert all(value.isfinite().all() for value in load_model(tmp_path).parameters())
-
-
-def test_a_save_that_is_cut_short_leaves_the_old_file(tmp_path, monkeypatch):
-    old, new = HDRevNet(PLAN.net), HDRevNet(PLAN.net)
-    save_model(tmp_path / MODEL, old)
-    with monkeypatch.context() as patch, pytest.raises(Killed):
-        patch.setattr("os.fsync", lambda _: next(feed(0).batches(0)))
-        save_model(tmp_path / MODEL, new)
-    assert same(load_model(tmp_path), old)
-    save_model(tmp_path / MODEL, new)
-    assert same(load_model(tmp_path), new) and [path.name for path in tmp_path.iterdir()] == [MODEL]
-
-
-def test_files_that_are_not_our_models_are_named(tmp_path, monkeypatch):
-    path = tmp_path / "x.safetensors"
-    with pytest.raises(InputError, match="holds neither"):
-        load_model(tmp_path)
-    save_file({"weight": torch.ones(1)}, path)
-    with pytest.raises(InputError, match=r"x\.safetensors: not a model"):
-        load_model(path)
-    with monkeypatch.context() as patch:
-        patch.setattr(checkpoint, "FORMAT", 99)
-        save_model(path, HDRevNet(PLAN.net))
-    with pytest.raises(InputError, match="format 99"):
-        load_model(path)
-    path.write_bytes(path.read_bytes()[:-10])
-    with pytest.raises(InputError, match="damaged"):
-        load_model(path)

@@ -93,7 +93,7 @@ def stable_diffusion_shape() -> Backbone:
         block_out_channels=(128, 256, 512, 512),
         layers_per_block=2,
     )
-    scheduler = DDIMScheduler(1000, 0.00085, 0.012, "scaled_linear", clip_sample=False)
+    scheduler = DDIMScheduler(1000, 0.00085, 0.012, "scaled_linear")
     return Backbone(vae, UNet2DConditionModel(cross_attention_dim=768), scheduler, torch.randn(1, 77, 768))
 
 

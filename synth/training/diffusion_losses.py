@@ -48,8 +48,7 @@ class Losses:
         steered = torch.rand(len(clean), 1, 1, 1, device=clean.device) >= dropped
         embedding, _ = model.conditioning(*_inputs(batch))
         predicted = model.denoise(scheduler.add_noise(clean, noise, time), time, embedding, steered.mul)
-        velocity = scheduler.config.prediction_type == "v_prediction"
-        wanted = scheduler.get_velocity(clean, noise, time) if velocity else noise
+        wanted = scheduler.get_velocity(clean, noise, time) if model.backbone.predicts_velocity else noise
         return {"mse": F.mse_loss(predicted.float(), wanted)}
 
     def refinement(self, batch: Batch) -> dict[str, Tensor]:

@@ -1,5 +1,6 @@
 """The latent diffusion model that HDRev-Diff steers: Stable Diffusion, or a small one with fresh weights."""
 
+import math
 import textwrap
 from collections.abc import Sequence
 from typing import Any
@@ -36,6 +37,23 @@ class Backbone(nn.Module):
         """The plain decoder's picture, not clamped."""
         return (self.vae.decode(latent / self.vae.config.scaling_factor).sample.float() + 1) / 2
 
+    @property
+    def predicts_velocity(self) -> bool:
+        """If not, the U-Net predicts the noise."""
+        return self.scheduler.config.prediction_type == "v_prediction"
+
+    def step(self, latent: Tensor, prediction: Tensor, now: float, then: float) -> Tensor:
+        """One DDIM step, from a latent whose signal has the share `now` of its variance to one with `then`.
+
+        `DDIMScheduler.step` goes back by 1000 // steps, which misses the next time of most schedules.
+        """
+        signal, deviation = math.sqrt(now), math.sqrt(1 - now)
+        if self.predicts_velocity:
+            clean, noise = signal * latent - deviation * prediction, signal * prediction + deviation * latent
+        else:
+            clean, noise = (latent - deviation * prediction) / signal, prediction
+        return math.sqrt(then) * clean + math.sqrt(1 - then) * noise
+
 
 def load_backbone(name: str) -> Backbone:
     """Stable Diffusion from the model hub or a folder in `diffusers`' layout. Only safetensors are read."""
@@ -46,9 +64,9 @@ def load_backbone(name: str) -> Backbone:
     takes_only_latents = unet.config.in_channels == vae.config.latent_channels
     if len(vae.decoder.up_blocks) != SCALES or unet.config.addition_embed_type or not takes_only_latents:
         raise InputError(f"{name}: not built like Stable Diffusion 1.5 (XL and inpainting models are not)")
-    scheduler = _load(
-        DDIMScheduler, name, subfolder="scheduler", clip_sample=False, set_alpha_to_one=True, steps_offset=0
-    )
+    scheduler = _load(DDIMScheduler, name, subfolder="scheduler", steps_offset=0)
+    if scheduler.config.prediction_type not in ("epsilon", "v_prediction"):
+        raise InputError(f"{name}: its U-Net predicts neither noise nor velocity")
     tokenizer = _load(CLIPTokenizer, name, subfolder="tokenizer")
     text_encoder = _load(CLIPTextModel, name, subfolder="text_encoder", use_safetensors=True)
     if len(tokenizer) != text_encoder.config.vocab_size:  # without its files, it loads with no vocabulary
@@ -106,7 +124,6 @@ def small_backbone(vae_widths: Sequence[int], unet_widths: Sequence[int]) -> Bac
         beta_start=0.00085,
         beta_end=0.012,
         beta_schedule="scaled_linear",
-        clip_sample=False,
         prediction_type="v_prediction",
         timestep_spacing="trailing",
         rescale_betas_zero_snr=True,

@@ -1,6 +1,7 @@
 """HDRev-Diff: Yang et al., "Event-guided HDR Reconstruction with Diffusion Priors", ICCV 2025."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -93,13 +94,15 @@ class HDRevDiff(nn.Module):
     @torch.no_grad()
     def sample(self, noise: Tensor, embedding: Tensor) -> Tensor:
         """Deterministic DDIM from `noise` to a clean latent, guided away from the U-Net's own prediction."""
-        scheduler, latent = self.backbone.scheduler, noise
-        scheduler.set_timesteps(self.sampling.steps)
-        times = scheduler.timesteps.to(noise.device)
+        scheduler, latent, steps = self.backbone.scheduler, noise, self.sampling.steps
+        scheduler.set_timesteps(steps)
+        schedule = scheduler.timesteps[:steps]  # "trailing" adds a time of -1 for some counts, such as 61
+        signal = [*scheduler.alphas_cumprod.cpu()[schedule].tolist(), 1.0]
+        times = schedule.to(noise.device)
         predict = self._replayed(noise, times[0], embedding) if noise.is_cuda else self._predict_both
-        for step, time in zip(scheduler.timesteps.tolist(), times, strict=True):
+        for time, (now, then) in zip(times, pairwise(signal), strict=True):
             free, steered = predict(latent, time, embedding).float().chunk(2)
-            latent = scheduler.step(free.lerp(steered, self.sampling.guidance), step, latent).prev_sample
+            latent = self.backbone.step(latent, free.lerp(steered, self.sampling.guidance), now, then)
         return latent
 
     def denoise(

@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from diffusers import ControlNetModel, UNet2DConditionModel
+from diffusers import ControlNetModel, DDIMScheduler, UNet2DConditionModel
 from safetensors.torch import load_file
 
 from synth.errors import InputError
@@ -48,6 +48,21 @@ def test_sampling_is_nine_ddim_steps_with_guidance_one_and_a_half(folder):
         following = kept[time - 111] if time else 1.0
         latent = following**0.5 * clean + (1 - following) ** 0.5 * guess
     torch.testing.assert_close(model.sample(noise, embedding), latent, atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("steps", [1, 9, 61, 300])
+def test_every_sampling_step_meets_the_noise_of_its_time(steps, monkeypatch):
+    """With a perfect denoiser, each latent is the clean one under the schedule's share of the first noise."""
+    model = HDRevDiff(tiny_config())
+    scheduler, (clean, noise) = model.backbone.scheduler, torch.randn(2, 1, 4, 2, 2)
+
+    def perfect(latent, time, _):
+        torch.testing.assert_close(latent, scheduler.add_noise(clean, noise, time), atol=1e-4, rtol=0)
+        return scheduler.get_velocity(clean, noise, time).repeat(2, 1, 1, 1)
+
+    monkeypatch.setattr(model, "_predict_both", perfect)
+    model.sampling = Sampling(steps=steps)
+    torch.testing.assert_close(model.sample(noise, noise), clean, atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("size", [(1, 1), (9, 43), (45, 26)])
@@ -158,6 +173,13 @@ def test_an_inpainting_model_is_refused(folder, tmp_path):
     config = UNet2DConditionModel.load_config(copy / "unet") | {"in_channels": 9}
     UNet2DConditionModel.from_config(config).save_pretrained(copy / "unet")
     with pytest.raises(InputError, match="not built like Stable Diffusion"):
+        HDRevDiff(tiny_config(backbone=str(copy)))
+
+
+def test_a_model_that_predicts_the_clean_latent_is_refused(folder, tmp_path):
+    copy = shutil.copytree(folder, tmp_path / "copy")
+    DDIMScheduler(prediction_type="sample").save_pretrained(copy / "scheduler")
+    with pytest.raises(InputError, match="neither noise nor velocity"):
         HDRevDiff(tiny_config(backbone=str(copy)))
 
 

@@ -17,8 +17,9 @@ with needing_extra("train"):
     from synth.models.diffusion.config import Sampling
     from synth.models.radiance import Target
     from synth.training.checkpoint import load_model, trained_on
-    from synth.training.evaluation import Evaluation, row_names, spread, table
+    from synth.training.evaluation import Evaluation, evenly_spaced, row_names
     from synth.training.metrics import LPIPS, Scorer
+    from synth.training.table import table
     from synth.training.world import Device, join_world
 
 
@@ -60,7 +61,7 @@ def main(options: Options) -> None:
     if options.save_images and not options.out:
         raise InputError("--save-images needs --out")
     dataset = TripletDataset(options.data, options.split, window=options.window, stride=options.window)
-    chosen = spread(len(dataset), options.limit)
+    chosen = evenly_spaced(len(dataset), options.limit)
     with join_world(options.device) as world, ExitStack() as stack:
         out = world.gather(
             stack.enter_context(drafted(options.out)) if options.out and world.leads else None
@@ -82,9 +83,9 @@ def main(options: Options) -> None:
         )
         if not world.leads:
             return
-        print(f"{len(chosen):,} {options.split} windows of {options.window} frames\n\n{table(tallies)}")
+        scores = {name: tally.means() for name, tally in tallies.items()}
+        print(f"{len(chosen):,} {options.split} windows of {options.window} frames\n\n{table(scores)}")
         if out:
-            scores = {name: tally.means() for name, tally in tallies.items()}
             (out / "scores.json").write_text(json.dumps({"windows": len(chosen), "scores": scores}, indent=1))
             sheet.save(out / "comparison.png")
 

@@ -1,40 +1,26 @@
 """Score models and the two baselines on a dataset's windows. docs/training.md states the protocol."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import torch
-from PIL import Image, ImageDraw
+from PIL import Image
 from torch import Tensor
 from torch.utils.data import Dataset, default_collate
 from tqdm import tqdm
 
 from synth.errors import InputError
-from synth.formats.images import write_image
 from synth.models.radiance import Target, frame_exposures, mu_law, scale_target, undo_curve
-from synth.report.tonemap import voxel_picture
 from synth.training.checkpoint import CHECKPOINT, MODEL
 from synth.training.metrics import SMALLEST_SIDE, Scorer, Tally, fit_scale
+from synth.training.pictures import save_pictures, sheet, sheet_row
 from synth.training.plan import Batch, Model
 from synth.training.world import World
 
 GAMMA, TRUE_CURVE, REFERENCE = "gamma", "true-curve", "reference"
 SHEET_ROWS = 5
-COLUMNS = {
-    "PSNR": "↑.2f",
-    "SSIM": "↑.4f",
-    "PU21-PSNR": "↑.2f",
-    "LPIPS": "↓.4f",
-    "CIEDE2000": "↓.2f",
-    "flicker": "↓.4f",
-    "highlights": "↓.4f",
-    "shadows": "↓.4f",
-    "CVVDP": "↑.2f",
-}
-"""Which way is better, and how the score is printed."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +44,7 @@ class Evaluation:
     @torch.no_grad()
     def run(self, dataset: Dataset[Batch], chosen: list[int]) -> tuple[dict[str, Tally], Image.Image]:
         """Each method's scores over the `chosen` windows, each counted once, and a few of them pictured."""
-        pictured = spread(len(chosen), SHEET_ROWS)
+        pictured = evenly_spaced(len(chosen), SHEET_ROWS)
         tallies = {name: Tally() for name in (GAMMA, TRUE_CURVE, *self.models)}
         rows = {}
         mine = range(self.world.rank, len(chosen), self.world.size)
@@ -69,15 +55,16 @@ class Evaluation:
             }
             pictures = self._score(batch, tallies)
             if self.images:
-                _save_pictures(self.images, chosen[place], pictures)
+                save_pictures(self.images, chosen[place], pictures)
             if place in pictured:
-                rows[place] = _sheet_row(batch, pictures)
+                del pictures[GAMMA]  # the weaker baseline
+                rows[place] = sheet_row(batch, pictures)
         totals = {name: Tally() for name in tallies}
         for their_tallies, their_rows in self.world.gather((tallies, rows)):
             rows = rows | their_rows
             for name, tally in their_tallies.items():
                 totals[name].merge(tally)
-        return totals, _sheet([rows[place] for place in pictured])
+        return totals, sheet([rows[place] for place in pictured])
 
     def _score(self, batch: Batch, tallies: dict[str, Tally]) -> dict[str, Tensor]:
         """Add one window's scores. Returns the pictures that were compared, T×3×H×W."""
@@ -91,27 +78,32 @@ class Evaluation:
         show = tone_mapper.picture if tone_mapper else mu_law
         reference = scale_target(batch["hdr"][0], self.target)
         pictures, wanted = {}, show(reference)
-        for name, frames in self._predictions(batch).items():
+        for name, frames in self._predictions(batch):
             if tone_mapper and name in self.models:
                 pictures[name] = frames
             else:
                 frames = fit_scale(frames, reference)
                 pictures[name] = show(frames)
-            self.scorer.pictures(tallies[name], pictures[name], wanted, ldr)
             if not tone_mapper:
                 self.scorer.radiance(tallies[name], frames, reference, fps)
+        self.scorer.pictures(tallies, pictures, wanted, ldr)
         return pictures | {REFERENCE: wanted}
 
-    def _predictions(self, batch: Batch) -> dict[str, Tensor]:
+    def _predictions(self, batch: Batch) -> Iterator[tuple[str, Tensor]]:
+        """Each method's T×3×H×W frames."""
         exposures = frame_exposures(batch)
         assert exposures is not None
-        given = {key: batch[key] for key in ("ldr", "voxel")} if self.blind else batch
-        predictions = {
-            GAMMA: undo_curve(batch["ldr"]),
-            TRUE_CURVE: undo_curve(batch["ldr"], batch["crf"]) / exposures[..., None, None, None],
-            **{name: model.stream(given)[0] for name, model in self.models.items()},
-        }
-        return {name: frames[0].float() for name, frames in predictions.items()}
+        yield GAMMA, undo_curve(batch["ldr"])[0]
+        yield TRUE_CURVE, (undo_curve(batch["ldr"], batch["crf"]) / exposures[..., None, None, None])[0]
+        for name, model in self.models.items():
+            frames, state = [], None
+            for k, exposure in enumerate(exposures.T):  # a whole window's features would fill the memory
+                camera = {} if self.blind else {"crf": batch["crf"], "exposure": exposure}
+                frame, state = model.stream(
+                    {key: batch[key][:, [k]] for key in ("ldr", "voxel")} | camera, state
+                )
+                frames.append(frame[0].float())
+            yield name, torch.cat(frames)
 
 
 def row_names(paths: Sequence[Path]) -> list[str]:
@@ -126,54 +118,9 @@ def row_names(paths: Sequence[Path]) -> list[str]:
     return names[3:]
 
 
-def spread(total: int, count: int | None) -> list[int]:
-    """At most `count` of the numbers below `total`, evenly spaced."""
+def evenly_spaced(total: int, count: int | None) -> list[int]:
+    """At most `count` of the numbers below `total`, or all of them."""
     if count is not None and count < 1:
-        raise InputError(f"the limit is {count}, but must be at least 1")
+        raise InputError(f"--limit is {count}, but must be at least 1")
     count = min(count or total, total)
     return [(2 * i + 1) * total // (2 * count) for i in range(count)]
-
-
-def table(tallies: dict[str, Tally]) -> str:
-    """Markdown, with a row for each method."""
-    means = {name: tally.means() for name, tally in tallies.items()}
-    columns = {name: style for name, style in COLUMNS.items() if name in means[GAMMA]}
-    rows = [["method", *(f"{name} {style[0]}" for name, style in columns.items())]]
-    for method, scores in means.items():
-        cells = [format(scores[name], style[1:]) for name, style in columns.items()]
-        rows.append([" ".join(method.split()).replace("|", r"\|"), *cells])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
-
-
-def to_bytes(picture: Tensor) -> np.ndarray:
-    """3×H×W in [0, 1] → H×W×3 uint8."""
-    return (255 * picture.clamp(0, 1)).round().byte().movedim(0, -1).cpu().numpy()
-
-
-def _save_pictures(root: Path, window: int, pictures: dict[str, Tensor]) -> None:
-    for method, frames in pictures.items():
-        (root / method).mkdir(parents=True, exist_ok=True)
-        for k, frame in enumerate(frames):
-            write_image(root / method / f"{window:06d}_{k:02d}.png", to_bytes(frame))
-
-
-def _sheet_row(batch: Batch, pictures: dict[str, Tensor]) -> dict[str, np.ndarray]:
-    """A window's last frame: the inputs, then every method but the weaker baseline."""
-    inputs = {
-        "events": voxel_picture(batch["voxel"][0, -1].cpu().numpy()),
-        "LDR": to_bytes(batch["ldr"][0, -1]),
-    }
-    return inputs | {name: to_bytes(frames[-1]) for name, frames in pictures.items() if name != GAMMA}
-
-
-def _sheet(rows: list[dict[str, np.ndarray]]) -> Image.Image:
-    gap, heading = 2, 22
-    grid = np.vstack(
-        [np.hstack([np.pad(tile, [(0, gap), (0, gap), (0, 0)]) for tile in row.values()]) for row in rows]
-    )
-    sheet = Image.fromarray(np.pad(grid, [(heading, 0), (0, 0), (0, 0)]))
-    for column, name in enumerate(rows[0]):
-        ImageDraw.Draw(sheet).text((4 + column * sheet.width // len(rows[0]), 2), name, "white", font_size=14)
-    return sheet

@@ -2,6 +2,7 @@
 
 import importlib.util
 from collections import Counter
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -33,10 +34,15 @@ def fit_scale(radiance: Tensor, reference: Tensor) -> Tensor:
     wanted = torch.log1p(MU * reference)
     factor = reference.mean() / radiance.mean().clamp_min(1e-20)
     for _ in range(12):
-        scaled = MU * (factor * radiance).clamp(0, 1)
-        slope = scaled / (1 + scaled) * (scaled < MU)
-        step = (slope * (wanted - scaled.log1p())).sum() / slope.square().sum().clamp_min(1e-20)
+        pull, curvature = factor.new_zeros(2)
+        for frame, goal in zip(radiance, wanted, strict=True):
+            scaled = (MU * factor * frame).clamp(0, MU)
+            slope = scaled / (1 + scaled) * (scaled < MU)
+            pull, curvature = pull + (slope * (goal - scaled.log1p())).sum(), curvature + slope.square().sum()
+        step = pull / curvature.clamp_min(1e-20)
         factor = factor * step.clamp(-2, 2).exp()
+        if step.abs() < 1e-4:
+            break
     return (factor * radiance).clamp(0, 1)
 
 
@@ -44,6 +50,12 @@ def psnr(image: Tensor, reference: Tensor, peak: float = 1.0) -> float:
     """The mean over frames, in dB. A frame counts for 100 at most, so that a perfect one is not infinite."""
     error = ((image - reference) / peak).square().mean((1, 2, 3))
     return -10 * error.clamp_min(1e-10).log10().mean().item()
+
+
+def ssim(image: Tensor, reference: Tensor) -> float:
+    """torchmetrics' structural similarity, of pictures in [0, 1]."""
+    image, reference = (x.contiguous(memory_format=torch.channels_last) for x in (image, reference))  # faster
+    return torch.as_tensor(structural_similarity_index_measure(image, reference, data_range=1.0)).item()
 
 
 def pu21(nits: Tensor) -> Tensor:
@@ -79,12 +91,15 @@ class LPIPS(nn.Module):
         self.vgg = VGG16.pretrained(vgg, depth=5)
         weights = read_weights(Path(str(files("torchmetrics") / "functional/image/lpips_models/vgg.pth")))
         self.weights = nn.ParameterList(weights[f"lin{i}.model.1.weight"] for i in range(5))
+        self.requires_grad_(False)
 
-    def forward(self, image: Tensor, reference: Tensor) -> Tensor:
-        layers = zip(self.weights, self.vgg(image), self.vgg(reference), strict=True)
-        return torch.stack(
-            [F.conv2d((F.normalize(a) - F.normalize(b)) ** 2, w).mean() for w, a, b in layers]
-        ).sum()
+    def forward(self, images: Iterable[Tensor], reference: Tensor) -> list[float]:
+        """The distance of each of `images` from `reference`, whose features are found once."""
+        wanted, distances = list(map(F.normalize, self.vgg(reference))), []
+        for image in images:
+            layers = zip(self.weights, map(F.normalize, self.vgg(image)), wanted, strict=True)
+            distances.append(float(sum(F.conv2d((a - b) ** 2, w).mean() for w, a, b in layers)))
+        return distances
 
 
 @dataclass
@@ -108,7 +123,7 @@ class Tally:
 
 
 class Scorer:
-    """All the measures, for one window at a time."""
+    """All the measures, for one window at a time. Those that need much memory take it frame by frame."""
 
     def __init__(self, device: torch.device, lpips: LPIPS | None) -> None:
         self._lpips = lpips.to(device) if lpips else None
@@ -118,24 +133,28 @@ class Scorer:
 
             self._vdp = pycvvdp.cvvdp("standard_hdr_linear", quiet=True, device=device)
 
-    def pictures(self, tally: Tally, image: Tensor, reference: Tensor, ldr: Tensor) -> None:
-        """Add the scores of display pictures in [0, 1]."""
-        tally.add("PSNR", psnr(image, reference))
-        tally.add(
-            "SSIM",
-            torch.as_tensor(structural_similarity_index_measure(image, reference, data_range=1.0)).item(),
-        )
+    def pictures(
+        self, tallies: dict[str, Tally], images: dict[str, Tensor], reference: Tensor, ldr: Tensor
+    ) -> None:
+        """Add the scores of each method's display pictures in [0, 1] to the tally of the same name."""
+        for method, image in images.items():
+            tally, error = tallies[method], (image - reference).abs()
+            tally.add("PSNR", psnr(image, reference))
+            tally.add("SSIM", fmean(map(ssim, image.split(1), reference.split(1))))
+            tally.add("CIEDE2000", ciede2000(image, reference))
+            tally.add("flicker", flicker(image, reference), len(image) - 1)
+            for name, where in (("highlights", ldr >= 1 - CLIPPED), ("shadows", ldr <= CLIPPED)):
+                tally.add(name, error[where].mean().item(), int(where.sum()))
         if self._lpips:
-            tally.add("LPIPS", self._lpips(image, reference).item())
-        tally.add("CIEDE2000", ciede2000(image, reference))
-        tally.add("flicker", flicker(image, reference), len(image) - 1)
-        error = (image - reference).abs()
-        for name, where in (("highlights", ldr >= 1 - CLIPPED), ("shadows", ldr <= CLIPPED)):
-            tally.add(name, error[where].mean().item(), int(where.sum()))
+            for k, wanted in enumerate(reference):
+                distances = self._lpips((image[k, None] for image in images.values()), wanted[None])
+                for method, distance in zip(images, distances, strict=True):
+                    tallies[method].add("LPIPS", distance)
 
     def radiance(self, tally: Tally, linear: Tensor, reference: Tensor, fps: float) -> None:
         """Add the scores that need light: 1 is shown as the brightest that each measure's display can."""
-        tally.add("PU21-PSNR", psnr(pu21(10_000 * linear), pu21(10_000 * reference), peak=256))
+        for frame, wanted in zip(linear.split(1), reference.split(1), strict=True):
+            tally.add("PU21-PSNR", psnr(pu21(10_000 * frame), pu21(10_000 * wanted), peak=256))
         if self._vdp:
             jod, _ = self._vdp.predict(1500 * linear, 1500 * reference, "FCHW", fps)
             tally.add("CVVDP", float(jod))

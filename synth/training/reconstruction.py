@@ -20,7 +20,7 @@ from synth.store.clip import Clip
 from synth.store.dataset import open_dataset
 from synth.store.manifest import CLIPS, MANIFEST
 from synth.store.record import RECORD
-from synth.training.evaluation import to_bytes
+from synth.training.pictures import to_bytes
 from synth.training.plan import Batch, Model
 from synth.training.registration import Registration, read_numbers
 
@@ -46,11 +46,8 @@ def clip_footage(clip: Clip) -> Footage:
     """A clip's frames, with its true curve and exposures for radiance whose first frame has mean 1."""
 
     def batches() -> Iterator[Batch]:
-        crf, mean, start_us = (
-            torch.from_numpy(clip.crf)[None],
-            clip.read_hdr(0, 1).mean(dtype=float) or 1.0,
-            0,
-        )
+        crf, start_us = torch.from_numpy(clip.crf)[None], 0
+        mean = clip.read_hdr(0, 1).mean(dtype=float) or 1.0
         for k, (t_us, exposure) in enumerate(zip(clip.t_us.tolist(), clip.exposure, strict=True)):
             batch = _batch(
                 clip.read_ldr(k, k + 1)[0], LEVELS, clip.read_events(k, k + 1)[0], (start_us, t_us)

@@ -61,7 +61,7 @@ def test_clipped_errors_are_pooled_over_the_clipped_values():
     for rows, error in ((1, 0.4), (3, 0.2), (0, 0.1)):
         ldr = torch.full((1, 3, 16, 16), 0.5)
         ldr[:, :, :rows] = 1
-        scorer.pictures(tally, ldr + error * ldr, ldr, ldr)
+        scorer.pictures({"one": tally}, {"one": ldr + error * ldr}, ldr, ldr)
     assert tally.means()["highlights"] == pytest.approx((0.4 + 3 * 0.2) / 4)
     assert not {"shadows", "flicker"} & tally.means().keys()
 
@@ -75,8 +75,9 @@ def test_lpips_equals_the_authors_package():
     image = torch.stack(
         [ramp[:, None] * ramp, (9 * ramp[:, None] + 5 * ramp).sin() ** 2, ramp.expand(32, 32)]
     )
+    other = image.flip(0)[None] ** 2
     # The figure is from lpips.LPIPS(net="vgg") with normalize=True.
-    assert lpips(image[None], image.flip(0)[None] ** 2).item() == pytest.approx(0.128770, abs=1e-5)
+    assert lpips([image[None], other], other) == pytest.approx([0.128770, 0], abs=1e-5)
 
 
 def test_colour_video_vdp_ranks_a_clipped_video_below_the_reference():

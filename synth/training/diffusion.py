@@ -4,20 +4,33 @@ from __future__ import annotations
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import torch
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from tyro.conf import Suppress
 
 from synth.errors import InputError
 from synth.models.diffusion.config import SCALES, DiffConfig
 from synth.models.hdrev import HDRevConfig, HDRevNet
+from synth.models.radiance import Target
 from synth.models.vgg import VGG16
-from synth.training.checkpoint import load_model
+from synth.training.checkpoint import load_model, trained_on
 from synth.training.plan import Plan, Stage
 
 if TYPE_CHECKING:
     from synth.models.diffusion.model import HDRevDiff
+
+
+class _EncoderFlags(HDRevConfig):
+    """As a preset's default, this keeps off the command line what only HDRev-Net as a whole uses."""
+
+    scales: Suppress[Literal[4]] = 4
+    masks: Suppress[bool] = True
+    calibrated: Suppress[bool] = False
+    target: Suppress[Target] = "window"
+    output: Literal["mu", "linear", "gain"] = "mu"
+    """With --no-norm, gain gives the encoder logarithmic frames, and the other two linear ones."""
 
 
 class DiffPlan(Plan):
@@ -25,7 +38,7 @@ class DiffPlan(Plan):
 
     window: PositiveInt = 1
     """Consecutive frames in a window. The model takes each on its own."""
-    diffusion: DiffConfig = DiffConfig()
+    diffusion: DiffConfig = DiffConfig(net=_EncoderFlags())
     encoder: Path | None = None
     """An HDRev-Net to start the encoder from: our run or model file, or the authors' folder. Its own
     settings replace the network's given here. By default the encoder starts from random weights."""
@@ -37,14 +50,8 @@ class DiffPlan(Plan):
     """Steps that train the encoder, the pyramid and the ControlNet."""
     refinement_steps: NonNegativeInt = 20_000
     """Steps that train the refinement layers."""
-    lr: PositiveFloat = 1e-5
-    """Adam's learning rate before the refinement stage."""
     refinement_lr: PositiveFloat = 1e-4
-    """Adam's learning rate in the refinement stage."""
-    warmup: NonNegativeFloat = 0.0
-    """The share of each stage in which the learning rate rises from zero."""
-    clip: PositiveFloat | None = None
-    """The largest norm of the gradient."""
+    """Adam's learning rate in the refinement stage, in place of --lr."""
     structure: bool = True
     """Refine towards the target with its local histograms matched to the sample's, not the target itself."""
     mse: PositiveFloat = 0.01
@@ -52,11 +59,24 @@ class DiffPlan(Plan):
     perceptual: NonNegativeFloat = 0.001
     """Weight of the refinement's VGG loss. At 0, VGG-16 is not loaded."""
 
-    def start(self, device: torch.device, vgg: Path | None) -> tuple[HDRevDiff, list[Stage]]:
+    @model_validator(mode="after")
+    def _can_start(self) -> Self:
         if bool(self.diffusion.backbone) == bool(self.autoencoder_steps):
-            raise InputError(
+            raise ValueError(
                 "give --autoencoder-steps if, and only if, there is no --backbone to take the VAE from"
             )
+        if self.diffusion.condition == "restored" and not self.encoder:
+            raise ValueError("--condition restored needs --encoder, a trained HDRev-Net")
+        return self
+
+    def inherited_sources(self) -> set[str]:
+        return trained_on(self.encoder) if self.encoder else set()
+
+    def resumed(self, config: dict[str, Any]) -> Self:
+        diffusion = self.diffusion.model_copy(update={"net": HDRevConfig.model_validate(config["net"])})
+        return self.model_copy(update={"diffusion": diffusion, "encoder": None, "controlnet": None})
+
+    def start(self, device: torch.device, vgg: Path | None) -> tuple[HDRevDiff, list[Stage]]:
         wanted = self.perceptual and self.refinement_steps
         features = VGG16.pretrained(vgg).to(device) if wanted else None
         model = self._model().to(device)
@@ -94,7 +114,7 @@ class DiffPlan(Plan):
         from synth.models.diffusion.backbone import fill_controlnet
         from synth.models.diffusion.model import HDRevDiff
 
-        config, trained = self.diffusion, self._trained_net()
+        config, trained = self.diffusion, self._trained_net(self.encoder) if self.encoder else None
         if trained:
             config = config.model_copy(update={"net": trained.config.model_copy(update={"scales": SCALES})})
         if config.backbone and Path(config.backbone).is_dir():  # found again from any working folder
@@ -106,19 +126,19 @@ class DiffPlan(Plan):
             fill_controlnet(model.controlnet, self.controlnet)
         return model
 
-    def _trained_net(self) -> HDRevNet | None:
-        net = load_model(self.encoder) if self.encoder else None
-        if net is not None and not isinstance(net, HDRevNet):
-            raise InputError(f"{self.encoder}: holds {net.kind}, and --encoder takes an HDRev-Net")
-        if self.diffusion.condition == "restored" and (net is None or net.config.scales != SCALES):
-            raise InputError(f"--condition restored needs --encoder, a trained HDRev-Net of {SCALES} scales")
+    def _trained_net(self, path: Path) -> HDRevNet:
+        net = load_model(path)
+        if not isinstance(net, HDRevNet):
+            raise InputError(f"{path}: holds {net.kind}, and --encoder takes an HDRev-Net")
+        if self.diffusion.condition == "restored" and net.config.scales != SCALES:
+            raise InputError(f"{path}: has {net.config.scales} scales; --condition restored needs {SCALES}")
         return net
 
 
 _SMALL = DiffPlan(
     diffusion=DiffConfig(
         backbone=None,
-        net=HDRevConfig(scales=4, width=16, recurrent=False, attention=False, norm=False, output="gain"),
+        net=_EncoderFlags(width=16, recurrent=False, attention=False, norm=False, output="gain"),
         pyramid_widths=(16, 32, 64, 128),
     ),
     batch_size=32,

@@ -25,16 +25,10 @@ class HDRevPlan(Plan):
     """In all stages together. The paper's 50 epochs over 15,000 windows."""
     joint: bool = False
     """Train everything at once, without aligning the encoders first."""
-    lr: PositiveFloat = 1e-5
-    """Adam's learning rate."""
     muon_lr: PositiveFloat | None = None
     """If given, Muon trains the convolutions at this learning rate, and Adam only the rest."""
-    warmup: NonNegativeFloat = 0.0
-    """The share of each stage in which the learning rate rises from zero."""
     decay: NonNegativeFloat = 0.4
-    """The share of each stage in which it falls to zero."""
-    clip: PositiveFloat | None = None
-    """The largest norm of the gradient."""
+    """The share of each stage in which the learning rate falls to zero."""
     mse: NonNegativeFloat = 30.0
     """Weight of the mean squared error."""
     perceptual: NonNegativeFloat = 5.0

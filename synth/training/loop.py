@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -9,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-import filelock
 import numpy as np
 import torch
 from torch import Tensor
@@ -18,8 +18,9 @@ from tqdm import tqdm
 
 from synth.errors import InputError
 from synth.models.weights import load_weights
-from synth.training.checkpoint import CHECKPOINT, MODEL, Checkpoint, read_checkpoint, save_model
+from synth.training.checkpoint import CHECKPOINT, MODEL, Checkpoint, save_model
 from synth.training.plan import Batch, Model, Moments, Plan, Stage
+from synth.training.run_folder import claim, flatten, own_checkpoint
 from synth.training.stepper import Stepper
 from synth.training.world import World
 
@@ -59,19 +60,24 @@ class Run:
 
 def train(plan: Plan, feed: Feed, run: Run, world: World) -> Model:
     """Train, or go on from the checkpoint in `run.out`, and save the model there."""
-    settings = _flatten(
-        plan.model_dump(mode="json") | {"seed": run.seed, "processes": world.size} | feed.identity
-    )
     digest = hashlib.sha256(" ".join(feed.source_ids).encode()).hexdigest()[:12]
-    settings["sources"] = f"{len(feed.source_ids)} ({digest})"
-    notes: dict[str, Any] = {"settings": settings, "trained_on": list(feed.source_ids)}
+    own = {"seed": run.seed, "processes": world.size, "sources": f"{len(feed.source_ids)} ({digest})"}
+    settings = flatten(plan.model_dump(mode="json") | feed.identity | own)
     with ExitStack() as stack:
         if world.leads:
-            stack.enter_context(_claim(run.out))
-        checkpoint = _own_checkpoint(run.out, settings)
+            stack.enter_context(claim(run.out))
+        checkpoint = own_checkpoint(run.out, settings)
         model, stages = _start(plan, run, world, checkpoint)
-        step, board = checkpoint.header["step"] if checkpoint else 0, None
+        if checkpoint:
+            step, seen = checkpoint.header["step"], checkpoint.header["trained_on"]
+        else:
+            step, seen = 0, sorted(plan.inherited_sources().union(feed.source_ids))
+        notes, board = {"settings": settings, "trained_on": seen}, None
         if world.leads:
+            total = sum(stage.steps for stage in stages)
+            tqdm.write(
+                f"{run.out}: {model.kind} on {world.device}, {step:,} of {total:,} steps done", sys.stderr
+            )
             board = stack.enter_context(SummaryWriter(run.out / "logs", purge_step=step + 1))
         session = _Session(model, run, world, notes, feed.batches(step), board, step)
         first = 0
@@ -87,6 +93,8 @@ def train(plan: Plan, feed: Feed, run: Run, world: World) -> Model:
 def _start(plan: Plan, run: Run, world: World, checkpoint: Checkpoint | None) -> tuple[Model, list[Stage]]:
     torch.manual_seed(run.seed % 2**64)
     torch.backends.cudnn.benchmark = True
+    if checkpoint:
+        plan = plan.resumed(checkpoint.header["config"])
     model, stages = plan.start(world.device, run.vgg)
     if checkpoint:
         load_weights(model, checkpoint.weights, run.out)
@@ -163,36 +171,3 @@ class _Session:
 def step_seed(*counters: int) -> int:
     """A 32-bit seed that is unrelated to those of other counters."""
     return int(np.random.SeedSequence([counter % 2**64 for counter in counters]).generate_state(1)[0])
-
-
-def _claim(out: Path) -> filelock.AcquireReturnProxy:
-    out.mkdir(parents=True, exist_ok=True)
-    if any(out.iterdir()) and not any((out / name).exists() for name in (".lock", CHECKPOINT, MODEL)):
-        raise InputError(f"{out}: holds other files, and no run; give a new or empty --out")
-    try:
-        return filelock.FileLock(out / ".lock").acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(f"{out}: another run is training in this folder") from None
-
-
-def _own_checkpoint(out: Path, settings: dict[str, Any]) -> Checkpoint | None:
-    """What an earlier start of the same run left in `out`. Another run's work is refused."""
-    path = next((out / name for name in (CHECKPOINT, MODEL) if (out / name).exists()), None)
-    if path is None:
-        return None
-    checkpoint = read_checkpoint(path)
-    before = checkpoint.header.get("settings", {})
-    for name, value in settings.items():
-        if before.get(name) != value:
-            raise InputError(
-                f"{out}: holds a run with {name} = {before.get(name)}, not {value}. "
-                "Resume it with its own settings, or give another --out"
-            )
-    return checkpoint
-
-
-def _flatten(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for name, value in settings.items():
-        flat |= _flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
-    return flat

@@ -4,10 +4,10 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import torch
-from pydantic import PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from synth.settings import Settings
@@ -39,9 +39,7 @@ class Stage:
     loss: Callable[[Batch], dict[str, Tensor]]
     """Named scalars, whose sum is minimised. It may draw from torch's global generators."""
     lr: float
-    """AdamW's, like the next two."""
-    betas: tuple[float, float] = (0.9, 0.999)
-    weight_decay: float = 0.0
+    """Adam's learning rate."""
     warmup: float = 0.0
     """The share of the steps over which the learning rate rises from zero."""
     decay: float = 1.0
@@ -51,7 +49,7 @@ class Stage:
     picture: Callable[[Batch], Tensor] | None = None
     """What TensorBoard shows of a batch of one window: N×3×H×W in [0, 1], put side by side."""
     muon_lr: float | None = None
-    """If given, Muon takes the convolutions wider than 1×1 from AdamW, at this learning rate."""
+    """If given, Muon takes the convolutions wider than 1×1 from Adam, at this learning rate."""
 
     def schedule(self, step: int) -> float:
         """The factor on the learning rates at the stage's step `step`, counted from 0."""
@@ -69,7 +67,21 @@ class Plan(Settings):
     """Consecutive frames in a window."""
     crop: PositiveInt | None = None
     """Train on squares of this side: random crops of stored frames, or live clips of that size."""
+    lr: PositiveFloat = 1e-5
+    """Adam's learning rate."""
+    warmup: NonNegativeFloat = 0.0
+    """The share of each stage in which the learning rate rises from zero."""
+    clip: PositiveFloat | None = None
+    """The largest norm of the gradient."""
 
     @abstractmethod
     def start(self, device: torch.device, vgg: Path | None) -> tuple[Model, list[Stage]]:
         """A new model on `device`, and its stages. `vgg` is the user's copy of VGG-16's weights, if any."""
+
+    def inherited_sources(self) -> set[str]:
+        """The ids of the sources that the starting weights were trained on."""
+        return set()
+
+    def resumed(self, config: dict[str, Any]) -> Self:
+        """This plan without its starting weights, to fill from a checkpoint that holds `config`."""
+        return self

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
-from torch.optim import AdamW, Muon, Optimizer
+from torch.optim import Adam, Muon, Optimizer
 
 from synth.training.plan import Batch, Moments, Stage
 from synth.training.world import World
@@ -37,9 +37,7 @@ class Stepper:
             p: _matrix(p) for p in self._parameters if stage.muon_lr and p.shape[2:].numel() > 1
         }
         others = [p for p in self._parameters if p not in self._matrices]
-        self._optimisers: list[Optimizer] = [
-            AdamW(others, stage.lr, stage.betas, weight_decay=stage.weight_decay, fused=True)
-        ]
+        self._optimisers: list[Optimizer] = [Adam(others, stage.lr, fused=True)]
         if stage.muon_lr:
             self._optimisers.append(Muon(list(self._matrices.values()), stage.muon_lr, MUON_WEIGHT_DECAY))
         if compiled:

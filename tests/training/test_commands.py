@@ -187,6 +187,14 @@ def test_mistakes_are_explained(root, tmp_path):
     assert not any(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("preset", ["paper", "small"])
+def test_the_diffusion_model_takes_no_flag_that_it_would_ignore(preset, capsys):
+    with pytest.raises(SystemExit):
+        run_train(f"--model hdrev-diff --preset {preset} --help")
+    flags = set(capsys.readouterr().out.replace(",", " ").split())
+    assert "--width" in flags and not flags & {"--masks", "--calibrated", "--target", "--scales"}
+
+
 def test_other_sources_are_neither_resumed_on_nor_passed_off_as_unseen(root, tmp_path):
     (tmp_path / "split.txt").write_text("seen.exr\n")
     recipe = synth.open_dataset(root / "data").recipe

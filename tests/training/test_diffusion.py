@@ -8,7 +8,7 @@ from synth.errors import InputError
 from synth.models import HDRevConfig, HDRevNet
 from synth.models.diffusion.config import Sampling
 from synth.models.vgg import VGG16
-from synth.training.checkpoint import MODEL, save_model
+from synth.training.checkpoint import MODEL, save_model, trained_on
 from synth.training.diffusion import PRESETS, DiffPlan
 from synth.training.loop import Feed, Run, train
 from synth.training.metrics import psnr
@@ -119,14 +119,28 @@ def test_the_encoder_takes_its_weights_and_settings_from_a_checkpoint(tmp_path):
         tiny_plan(encoder=tmp_path).start(CPU.device, None)
 
 
+def test_a_run_keeps_its_encoder_s_sources_and_resumes_without_its_files(tmp_path):
+    encoder = tmp_path / "encoder.safetensors"
+    save_model(encoder, HDRevNet(HDRevConfig(scales=4, width=2, norm=False)), trained_on=["seen"])
+    plan = tiny_plan((1, 2, 0), encoder=encoder, diffusion=tiny_config(condition="restored"))
+    train(plan, feed(), Run(tmp_path / "whole"), CPU)
+    with pytest.raises(KeyboardInterrupt):
+        train(plan, feed(stop=2), Run(tmp_path / "stopped", save_every_s=0), CPU)
+    encoder.unlink()
+    train(plan, feed(), Run(tmp_path / "stopped"), CPU)
+    whole, stopped = (load_file(tmp_path / name / MODEL) for name in ("whole", "stopped"))
+    torch.testing.assert_close(stopped, whole, rtol=0, atol=0)
+    assert trained_on(tmp_path / "stopped") == {"seen"}
+
+
 @pytest.mark.parametrize(
-    ("plan", "message"),
+    ("changes", "message"),
     [
-        (tiny_plan(diffusion=tiny_config(condition="restored")), "needs --encoder"),
-        (tiny_plan((0, 1, 1)), "--autoencoder-steps"),
-        (tiny_plan(diffusion=tiny_config(backbone="a/b")), "--autoencoder-steps"),
+        ({"diffusion": tiny_config(condition="restored")}, "needs --encoder"),
+        ({"autoencoder_steps": 0}, "--autoencoder-steps"),
+        ({"diffusion": tiny_config(backbone="a/b")}, "--autoencoder-steps"),
     ],
 )
-def test_plans_that_cannot_work_are_refused(plan, message):
-    with pytest.raises(InputError, match=message):
-        plan.start(CPU.device, None)
+def test_plans_that_cannot_work_are_refused(changes, message):
+    with pytest.raises(ValueError, match=message):
+        tiny_plan(**changes)

@@ -1,0 +1,44 @@
+"""A run's folder belongs to one process at a time, and to one set of settings for good."""
+
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from synth.errors import InputError
+from synth.training.checkpoint import CHECKPOINT, MODEL, Checkpoint, read_checkpoint
+
+
+def claim(out: Path) -> filelock.AcquireReturnProxy:
+    """Make or find the folder, and keep other runs out of it for the `with` block."""
+    out.mkdir(parents=True, exist_ok=True)
+    if any(out.iterdir()) and not any((out / name).exists() for name in (".lock", CHECKPOINT, MODEL)):
+        raise InputError(f"{out}: holds other files, and no run; give a new or empty --out")
+    try:
+        return filelock.FileLock(out / ".lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(f"{out}: another run is training in this folder") from None
+
+
+def own_checkpoint(out: Path, settings: dict[str, Any]) -> Checkpoint | None:
+    """What an earlier start of the same run left in `out`. Another run's work is refused."""
+    path = next((out / name for name in (CHECKPOINT, MODEL) if (out / name).exists()), None)
+    if path is None:
+        return None
+    checkpoint = read_checkpoint(path)
+    before = checkpoint.header.get("settings", {})
+    for name, value in settings.items():
+        if before.get(name) != value:
+            raise InputError(
+                f"{out}: holds a run with {name} = {before.get(name)}, not {value}. "
+                "Resume it with its own settings, or give another --out"
+            )
+    return checkpoint
+
+
+def flatten(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings under dotted names, as a checkpoint records them."""
+    flat: dict[str, Any] = {}
+    for name, value in settings.items():
+        flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
+    return flat

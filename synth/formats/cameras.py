@@ -11,8 +11,11 @@ import numpy as np
 
 from synth.errors import InputError
 from synth.events.stream import Events
-from synth.formats.columns import CHUNK_EVENTS, to_events
+from synth.formats.columns import to_events
 from synth.formats.layout import Contents, Frames, optional_library
+
+CHUNK_EVENTS = 1 << 18
+"""How many are taken from a RAW file at a time: few enough to stay in the processor's cache."""
 
 
 def read_aedat4(path: Path) -> Contents:

@@ -11,11 +11,12 @@ from synth.events.stream import Events
 from synth.jit import kernel
 from synth.limits import MAX_SENSOR_SIDE
 
-CHUNK_EVENTS = 1 << 18
-"""How many events are read at a time: few enough to stay in the processor's cache."""
-
 JITTER_US = 10_000
 """How far a real camera's times may step back. Prophesee's EVT3 does so by up to 4096 µs."""
+
+
+class Ordered(Events):
+    """Events whose reader has seen that time never falls, which saves `in_time_order` a pass."""
 
 
 def to_events(t_us: np.ndarray, x: np.ndarray, y: np.ndarray, p: np.ndarray, path: Path) -> Events:
@@ -64,7 +65,7 @@ def in_time_order(chunks: Iterable[Events], path: Path) -> Iterator[Events]:
     held: deque[Events] = deque()
     latest = passed = np.iinfo(np.int64).min + JITTER_US
     for chunk in filter(len, chunks):
-        if chunk.t[0] < latest or not _is_sorted(chunk.t):
+        if chunk.t[0] < latest or not (isinstance(chunk, Ordered) or _is_sorted(chunk.t)):
             _check_jitter(chunk.t, latest, passed, path)
             chunk = _merged(held, chunk)
         held.append(chunk)

@@ -45,7 +45,7 @@ def _read(files: list[Path], unit: TimeUnit | None, columns: str | None) -> Cont
     if suffix in _HDF5:
         with hdf5.opened(path) as file:
             for layout in (dsec, e2vid_h5):
-                if hdf5.has(file, layout.COLUMNS[0]):
+                if layout.COLUMNS[0].encode() in file:
                     return layout.read(path, file, unit)
         raise InputError(f"{path}: has neither events/t (DSEC) nor events/ts (E2VID)")
     if suffix == ".npz":

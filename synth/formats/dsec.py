@@ -4,6 +4,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+from h5py import h5d, h5f, h5s
 
 from synth.errors import InputError
 from synth.formats import hdf5
@@ -35,15 +36,25 @@ def write(clip: Clip, folder: Path) -> None:
         file["rectify_map"] = np.dstack([cols, rows])
 
 
-def read(path: Path, file: h5py.File, unit: TimeUnit | None) -> Contents:
+def read(path: Path, file: h5f.FileID, unit: TimeUnit | None) -> Contents:
     """`file` is `path`, open for this call only."""
-    t = hdf5.column(file, "events/t")
-    offset_us = int(np.ravel(file["t_offset"][()])[0]) if hdf5.has(file, "t_offset") else 0
-    indexed = hdf5.has(file, "ms_to_idx") and t.dtype.kind != "f"
-    found = unit or ("us" if indexed else event_unit(hdf5.first_times(t)))
+    t = hdf5.Column(file, "events/t", path)
+    indexed = b"ms_to_idx" in file and t.dtype.kind != "f"
+    found = unit or ("us" if indexed else event_unit(t.first()))
     if found is None:
-        raise ask_unit(path, hdf5.first_times(t))
-    return Contents(lambda: hdf5.read_chunks(path, COLUMNS, found, offset_us), t.shape[0], _sensor_size(path))
+        raise ask_unit(path, t.first())
+    offset_us = _offset_us(path, file)
+    return Contents(lambda: hdf5.read_chunks(path, COLUMNS, found, offset_us), t.length, _sensor_size(path))
+
+
+def _offset_us(path: Path, file: h5f.FileID) -> int:
+    offset = np.zeros((), np.int64)
+    if b"t_offset" in file:
+        stored = h5d.open(file, b"t_offset")
+        if stored.get_space().get_simple_extent_npoints() != 1:
+            raise InputError(f"{path}: t_offset is not one number")
+        stored.read(h5s.ALL, h5s.ALL, offset)
+    return int(offset)
 
 
 def _sensor_size(events: Path) -> tuple[int, int] | None:
@@ -51,7 +62,7 @@ def _sensor_size(events: Path) -> tuple[int, int] | None:
     if not path.is_file():
         return None
     with hdf5.opened(path) as file:
-        shape = file["rectify_map"].shape
+        shape = h5d.open(file, b"rectify_map").shape
     if len(shape) != 3:
         raise InputError(f"{path}: rectify_map has the shape {shape}, not height × width × 2")
     return shape[1], shape[0]

@@ -7,6 +7,7 @@ from pathlib import Path
 import cv2
 import h5py
 import numpy as np
+from h5py import h5f, h5g
 
 from synth.errors import InputError
 from synth.formats import hdf5
@@ -53,18 +54,18 @@ def _add_image(group: h5py.Group, name: str, image: np.ndarray, **attributes: ob
     group.create_dataset(name, data=image).attrs.update(size=image.shape, **attributes)
 
 
-def read(path: Path, file: h5py.File, unit: TimeUnit | None) -> Contents:
+def read(path: Path, file: h5f.FileID, unit: TimeUnit | None) -> Contents:
     """`file` is `path`, open for this call only."""
-    t = hdf5.column(file, "events/ts")
-    first = hdf5.first_times(t)
-    shape = np.ravel(file.attrs.get("sensor_resolution", []))
-    has_frames = hdf5.has(file, "images") and len(file["images"]) > 0
+    t = hdf5.Column(file, "events/ts", path)
+    first = t.first()
+    shape = np.ravel(h5py.Group(file).attrs.get("sensor_resolution", []))
+    has_frames = b"images" in file and len(h5g.open(file, b"images")) > 0
     found = unit or _unit(first)
     if found is None:
         raise ask_unit(path, first)
     return Contents(
         lambda: hdf5.read_chunks(path, COLUMNS, found),
-        t.shape[0],
+        t.length,
         (int(shape[1]), int(shape[0])) if len(shape) >= 2 else None,
         Frames(cache(lambda: _frame_times(path, found)), lambda: _images(path)) if has_frames else None,
     )
@@ -79,13 +80,13 @@ def _unit(first: np.ndarray) -> TimeUnit | None:
 
 def _frame_times(path: Path, unit: TimeUnit) -> np.ndarray:
     with hdf5.opened(path) as file:
-        images = file["images"]
+        images = h5py.Group(file)["images"]
         return to_us(np.ravel([images[name].attrs["timestamp"] for name in images]), unit, path)
 
 
 def _images(path: Path) -> Iterator[np.ndarray]:
     with hdf5.opened(path) as file:
-        images = file.get(COLOUR, file["images"])
+        images = h5py.Group(file)[COLOUR if COLOUR.encode() in file else "images"]
         for name in images:
             image = np.atleast_3d(images[name][()])
             if image.dtype != np.uint8 or image.shape[2:] not in ((1,), (3,)):

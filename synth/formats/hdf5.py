@@ -3,78 +3,105 @@
 Through h5py's low-level calls: on a file of a million events, its high-level ones cost as much as the bytes.
 """
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import h5py
 import numpy as np
+from h5py import h5d, h5f, h5s, h5t, h5z
 
 from synth.errors import InputError
 from synth.events.stream import Events
-from synth.formats.columns import CHUNK_EVENTS, to_events
+from synth.formats.columns import Ordered, to_events
 from synth.formats.layout import optional_library
 from synth.formats.units import TimeUnit, to_us
+from synth.jit import kernel
+
+CHUNK_EVENTS = 1 << 19
+"""How many events are read at a time: 7 MB, enough to spread the cost of the calls."""
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[h5py.File]:
-    """The file, with h5py's complaints about it turned into one error that names it."""
+def opened(path: Path) -> Iterator[h5f.FileID]:
+    """The file, with h5py's complaints about it turned into one error that names it.
+
+    HDF5 closes it when the last reference to it, or to anything in it, has gone.
+    """
     try:
-        with h5py.File(path, "r") as file:
-            yield file
+        yield h5f.open(os.fsencode(path), h5f.ACC_RDONLY)
     except (OSError, KeyError, RuntimeError, UnicodeError) as error:
         raise InputError(f"{path}: damaged, or not a recording in HDF5: {error}") from None
 
 
-def has(file: h5py.File, name: str) -> bool:
-    return name.encode() in file.id
+class Column:
+    """A dataset of numbers. If it is compressed as DSEC's own files are, that filter is loaded."""
 
+    def __init__(self, file: h5f.FileID, name: str, path: Path) -> None:
+        self.id = h5d.open(file, name.encode())
+        self.dtype, shape = self.id.dtype, self.id.shape
+        if len(shape or ()) != 1 or self.dtype.kind not in "biuf":
+            raise InputError(f"{path}: {name} is not one column of numbers")
+        self.length, self.chunk_length, self._type = shape[0], 1, h5t.py_create(self.dtype)
+        storage = None if self.id.get_offset() else self.id.get_create_plist()  # plain data has an offset
+        if storage and storage.get_layout() == h5d.CHUNKED:
+            (self.chunk_length,) = storage.get_chunk()
+            if not all(h5z.filter_avail(storage.get_filter(i)[0]) for i in range(storage.get_nfilters())):
+                optional_library("hdf5plugin", path)
 
-def column(file: h5py.File, name: str) -> h5py.h5d.DatasetID:
-    """A column of numbers, with the filter that DSEC's own files are compressed by loaded if it needs it."""
-    found = h5py.h5o.open(file.id, name.encode())
-    if not isinstance(found, h5py.h5d.DatasetID) or found.rank != 1 or found.dtype.kind not in "biuf":
-        raise InputError(f"{file.filename}: {name} is not one column of numbers")
-    storage = found.get_create_plist()
-    if not all(h5py.h5z.filter_avail(storage.get_filter(i)[0]) for i in range(storage.get_nfilters())):
-        optional_library("hdf5plugin", Path(file.filename))
-    return found
+    def first(self) -> np.ndarray:
+        """Enough of a column of times to tell their unit from."""
+        count = min(self.length, 1 << 14)
+        return self.read(_selection(self.id, 0, count), count)
 
-
-def first_times(t: h5py.h5d.DatasetID) -> np.ndarray:
-    """Enough of a column to tell its unit from."""
-    first = np.empty(min(t.shape[0], 1 << 14), t.dtype)
-    t.read(*_selection(t, 0, len(first)), first)
-    return first
+    def read(self, selection: tuple[h5s.SpaceID, ...], count: int) -> np.ndarray:
+        values = np.empty(count, self.dtype)
+        self.id.read(*selection, values, self._type)
+        return values
 
 
 def read_chunks(path: Path, names: tuple[str, ...], unit: TimeUnit, offset_us: int = 0) -> Iterator[Events]:
     """Events from the datasets that hold t, x, y and p."""
     with opened(path) as file:
-        columns = [column(file, name) for name in names]
-        count, types = columns[0].shape[0], [dataset.dtype for dataset in columns]
-        if any(dataset.shape != (count,) for dataset in columns):
+        times, *_ = columns = [Column(file, name, path) for name in names]
+        if any(column.length != times.length for column in columns):
             raise InputError(f"{path}: t, x, y and p differ in length")
-        storage = columns[0].get_create_plist()
-        (stored,) = storage.get_chunk() if storage.get_layout() == h5py.h5d.CHUNKED else (1,)
-        step = -(-CHUNK_EVENTS // stored) * stored  # whole stored chunks, so that none is decompressed twice
-        for start in range(0, count, step):
-            t, x, y, p = arrays = [np.empty(min(step, count - start), kind) for kind in types]
-            memory, place = _selection(columns[0], start, len(t))
-            for dataset, array in zip(columns, arrays, strict=True):
-                dataset.read(memory, place, array)
-            t_us = to_us(t, unit, path)
-            if offset_us:
-                t_us += offset_us
-            yield to_events(t_us, x, y, p, path)
+        # Whole stored chunks, so that none is decompressed twice.
+        step = -(-CHUNK_EVENTS // times.chunk_length) * times.chunk_length
+        for start in range(0, times.length, step):
+            count = min(step, times.length - start)
+            selection = _selection(times.id, start, count)
+            t_us, rises = _times_us(times.read(selection, count), unit, offset_us, path)
+            x, y, p = (column.read(selection, count) for column in columns[1:])
+            events = to_events(t_us, x, y, p, path)
+            yield Ordered(**vars(events)) if rises else events
 
 
-def _selection(dataset: h5py.h5d.DatasetID, start: int, count: int) -> tuple[h5py.h5s.SpaceID, ...]:
+def _times_us(t: np.ndarray, unit: TimeUnit, offset_us: int, path: Path) -> tuple[np.ndarray, bool]:
+    """int64 microseconds, and whether they have been seen never to fall."""
+    if unit == "us" and t.dtype == np.uint32:
+        t_us = np.empty(len(t), np.int64)
+        return t_us, _widen(t, offset_us, t_us)
+    t_us = to_us(t, unit, path)
+    return t_us + offset_us if offset_us else t_us, False
+
+
+@kernel
+def _widen(t: np.ndarray, offset: int, out: np.ndarray) -> bool:
+    """DSEC's times in one pass, where NumPy takes three. False if one falls."""
+    falls, out[0] = 0, t[0] + offset
+    for i in range(len(t) - 1):
+        falls += t[i + 1] < t[i]
+        out[i + 1] = t[i + 1] + offset
+    return not falls
+
+
+def _selection(dataset: h5d.DatasetID, start: int, count: int) -> tuple[h5s.SpaceID, ...]:
     """A run of a column, in memory and in the file."""
     place = dataset.get_space()
     place.select_hyperslab((start,), (count,))
-    return h5py.h5s.create_simple((count,)), place
+    return h5s.create_simple((count,)), place
 
 
 class ColumnWriter:

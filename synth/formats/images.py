@@ -1,5 +1,6 @@
 """Frames as image files, with their times in a text file."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
@@ -30,8 +31,10 @@ _NETPBM = re.compile(rb"P[56](?:(?:\s|#[^\n]*\n)+(\d{1,9})){3}")
 
 def numbered(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
     """The folder's visible files of these kinds, with 2.png before 10.png."""
-    files = [path for path in folder.glob("[!.]*") if path.suffix.lower() in suffixes]
-    return sorted(files, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(24), path.name))
+    names = os.listdir(folder) if folder.is_dir() else []
+    names = [name for name in names if name[0] != "." and name.lower().endswith(suffixes)]
+    names.sort(key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(24), name))
+    return [folder / name for name in names]
 
 
 def read_images(paths: Iterable[Path]) -> Iterator[np.ndarray]:

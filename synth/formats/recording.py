@@ -100,15 +100,10 @@ class Recording:
             delay=0.5,
             disable=not self._progress,
         ) as bar:
-            for chunk in in_time_order(self._contents.chunks(), self.path):
-                width, height = self._size or (MAX_SENSOR_SIDE, MAX_SENSOR_SIDE)
-                if chunk.x.max() >= width or chunk.y.max() >= height:
-                    raise InputError(
-                        f"{self.path}: events reach x = {chunk.x.max()} and y = {chunk.y.max()}, outside a "
-                        f"{width}×{height} sensor; give --sensor-size (size= in Python)"
-                    )
+            for chunk in in_time_order(map(self._on_sensor, self._contents.chunks()), self.path):
                 bar.update(len(chunk))
                 yield chunk
+                del chunk  # so that the next can have its memory, which is still in the cache
 
     def events(self) -> Events:
         """All events, in memory."""
@@ -133,6 +128,15 @@ class Recording:
             split = np.searchsorted(ahead.t, t_us)
             yield start_us, t_us, image, Events.concatenate([*parts, ahead[:split]])
             start_us, ahead = t_us, ahead[split:]
+
+    def _on_sensor(self, chunk: Events) -> Events:
+        width, height = self._size or (MAX_SENSOR_SIDE, MAX_SENSOR_SIDE)
+        if len(chunk) and (chunk.x.max() >= width or chunk.y.max() >= height):
+            raise InputError(
+                f"{self.path}: events reach x = {chunk.x.max()} and y = {chunk.y.max()}, outside a "
+                f"{width}×{height} sensor; give --sensor-size (size= in Python)"
+            )
+        return chunk
 
     def _skip_to_start(self, chunks: Iterator[Events], times: list[int]) -> tuple[int, Events]:
         """The first interval's start, and the first events from then on."""

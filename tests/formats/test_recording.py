@@ -12,6 +12,7 @@ from PIL import Image
 from synth import read_recording
 from synth.errors import InputError
 from synth.events.stream import Events
+from synth.formats import hdf5
 from synth.formats.images import read_images
 from synth.formats.scan import format_rows
 
@@ -185,6 +186,34 @@ def test_a_dsec_sequence_compressed_with_blosc(tmp_path, make_events):
     code = "import sys, synth; print(*(e.t.sum() for *_, e in synth.read_recording(sys.argv[1]).intervals()))"
     printed = subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True)
     assert sum(map(int, printed.split())) == (events.t + 14 * HOUR_US).sum()
+
+
+def save_dsec(path, events, **others):
+    with h5py.File(path, "w") as file:
+        file.create_group("events").update(t=events.t.astype("u4"), x=events.x, y=events.y, p=events.p)
+        file.update(ms_to_idx=[0], **others)
+
+
+@pytest.mark.parametrize("swapped", [0, 63, 64, 298])
+def test_dsec_times_are_offset_and_sorted_wherever_they_step_back(
+    tmp_path, make_events, assert_same, monkeypatch, swapped
+):
+    monkeypatch.setattr(hdf5, "CHUNK_EVENTS", 64)
+    events, order = make_events(300), np.arange(300)
+    events.t[:] = 2**32 - 3000 + 10 * order
+    order[[swapped, swapped + 1]] = swapped + 1, swapped
+    save_dsec(tmp_path / "a.h5", events[order], t_offset=np.uint64([HOUR_US]))
+    events.t[:] += HOUR_US
+    assert_same(read_recording(tmp_path / "a.h5").events(), events)
+
+
+def test_a_recording_keeps_no_hdf5_file_open(tmp_path, make_events):
+    save_dsec(tmp_path / "a.h5", make_events(300))
+    recording = read_recording(tmp_path / "a.h5")
+    assert len(recording.events()) == 300
+    save_dsec(tmp_path / "a.h5", make_events(300), t_offset=[1, 2])  # HDF5 refuses this to an open file
+    with pytest.raises(InputError, match="t_offset is not one number"):
+        read_recording(tmp_path / "a.h5")
 
 
 @pytest.mark.parametrize("per_us", [1e-6, 1])

@@ -1,4 +1,5 @@
 import json
+import resource
 import subprocess
 import sys
 from dataclasses import replace
@@ -98,3 +99,15 @@ def test_nobody_is_told_to_delete_a_file_of_their_own(dataset, tmp_path):
         export(dataset, "npz", tmp_path)
     with pytest.raises(InputError, match=r"download\.partial: this is a file"):
         export(dataset, "npz", tmp_path / "download.partial/out")
+
+
+@pytest.mark.parametrize("format", ["e2vid-h5", "npz"])
+def test_a_failed_write_gives_one_line_and_leaves_nothing(dataset, tmp_path, format):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))
+
+    command = [sys.executable, "-m", "synth.export", dataset.path, "--format", format, "--out", "out"]
+    result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, preexec_fn=limit)
+    assert result.returncode == 1 and "Traceback" not in result.stderr
+    assert result.stderr.splitlines()[-1].startswith("error: out: cannot write (File too large)")
+    assert not any(tmp_path.iterdir())

@@ -57,8 +57,9 @@ def require_software(wanted: str) -> None:
     """Another version may have other physics, so its clips must not join a dataset."""
     if (found := software_version()) != wanted:
         raise InputError(
-            f"the dataset is made with evhdr-synth {wanted}, and {platform.node()} has {found}, whose clips "
-            f"may differ. To finish, grow or repair it, install {wanted}; or build in a new --out folder."
+            f"the dataset is made with evhdr-synth {wanted}, and the machine {platform.node()} has {found}, "
+            f"whose clips may differ. To finish, grow or repair it, install {wanted}. "
+            "Or build in a new --out folder."
         )
 
 

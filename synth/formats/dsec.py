@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import h5py
 import numpy as np
 from h5py import h5d, h5f, h5s
 
@@ -22,7 +21,7 @@ def write(clip: Clip, folder: Path) -> None:
         raise InputError(f"{clip.name}: longer than the 71 minutes that DSEC's 32-bit times can hold")
     write_frames(clip, folder, "images/%06d.png")
     write_times(folder / "images/timestamps.txt", t_us, "us")
-    with h5py.File(folder / "events.h5", "x") as file:
+    with hdf5.created(folder / "events.h5") as file:
         types = np.uint32, np.uint16, np.uint16, np.uint8
         columns = hdf5.ColumnWriter(file, COLUMNS, types, int(clip.event_counts.sum()))
         marks_us, index = np.arange(0, t_us[-1] + 1000, 1000), []
@@ -31,7 +30,7 @@ def write(clip: Clip, folder: Path) -> None:
             index.append(columns.count + np.searchsorted(events.t, marks))
             columns.append(events.t.astype(np.uint32), events.x, events.y, (events.p > 0).view(np.uint8))
         file["ms_to_idx"], file["t_offset"] = np.concatenate(index).astype(np.uint64), np.int64(0)
-    with h5py.File(folder / "rectify_map.h5", "x") as file:
+    with hdf5.created(folder / "rectify_map.h5") as file:
         rows, cols = np.indices((clip.meta["height"], clip.meta["width"]), np.float32)
         file["rectify_map"] = np.dstack([cols, rows])
 

@@ -22,7 +22,7 @@ COLOUR = "images_bgr"
 
 def write(clip: Clip, stem: Path) -> None:
     t_us, total, on = clip.t_us, int(clip.event_counts.sum()), 0
-    with h5py.File(f"{stem}.h5", "x") as file:
+    with hdf5.created(Path(f"{stem}.h5")) as file:
         columns = hdf5.ColumnWriter(file, COLUMNS, (np.float64, np.int16, np.int16, np.bool_), total)
         grey, colour = file.create_group("images"), file.create_group(COLOUR)
         for k, interval_us in enumerate(np.diff(t_us, prepend=0).tolist()):

@@ -1,6 +1,7 @@
 """Write a dataset's clips in another tool's layout."""
 
 import json
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -53,7 +54,7 @@ def export(
     `out` must be new or empty, and gets its content only when all of it is written.
     """
     if workers is not None and workers < 1:
-        raise InputError(f"workers must be at least 1, not {workers}")
+        raise InputError(f"--workers is {workers}, but must be 1 or more")
     clips = _long_enough(dataset, format, skip_short)
 
     def write(index: int) -> dict[str, Any]:
@@ -77,6 +78,11 @@ def export(
                 print(json.dumps(record), file=index)
                 without_events += [] if record["events"] else [record["name"]]
                 bar.update(record["frames"])
+        except OSError as error:
+            cause = os.strerror(error.errno) if error.errno else error  # h5py's own words fill three lines
+            raise InputError(
+                f"{out}: cannot write ({cause}); is the disk full? Nothing was exported"
+            ) from None
         finally:
             pool.shutdown(cancel_futures=True)
     return Exported(len(clips), len(dataset) - len(clips), without_events)

@@ -1,4 +1,4 @@
-"""Event columns in an HDF5 file, a chunk at a time.
+"""HDF5 files, and their event columns a chunk at a time.
 
 Through h5py's low-level calls: on a file of a million events, its high-level ones cost as much as the bytes.
 """
@@ -10,7 +10,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
-from h5py import h5d, h5f, h5s, h5t, h5z
+from h5py import h5d, h5f, h5p, h5s, h5t, h5z
 
 from synth.errors import InputError
 from synth.events.stream import Events
@@ -33,6 +33,19 @@ def opened(path: Path) -> Iterator[h5f.FileID]:
         yield h5f.open(os.fsencode(path), h5f.ACC_RDONLY)
     except (OSError, KeyError, RuntimeError, UnicodeError) as error:
         raise InputError(f"{path}: damaged, or not a recording in HDF5: {error}") from None
+
+
+@contextmanager
+def created(path: Path) -> Iterator[h5py.File]:
+    """A new file. A failed write, as on a full disk, raises OSError."""
+    access = h5p.create(h5p.FILE_ACCESS)
+    access.set_libver_bounds(h5f.LIBVER_EARLIEST, h5f.LIBVER_LATEST)  # as h5py does, for older readers
+    access.set_sieve_buf_size(0)  # HDF5 crashes the process if it cannot empty this buffer on closing
+    try:
+        with h5py.File(h5f.create(os.fsencode(path), h5f.ACC_EXCL, fapl=access)) as file:
+            yield file
+    except RuntimeError as error:  # from closing; any earlier failure says more
+        raise (error.__context__ if isinstance(error.__context__, OSError) else OSError(error)) from None
 
 
 class Column:

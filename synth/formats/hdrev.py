@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
-import h5py
 import numpy as np
 
 from synth.events.voxel import voxel_grid
+from synth.formats import hdf5
 from synth.formats.images import write_image
 from synth.store.clip import Clip
 
@@ -30,7 +30,7 @@ def write_net(clip: Clip, folder: Path) -> None:
 
 
 def write_diff(clip: Clip, stem: Path) -> None:
-    with h5py.File(f"{stem}.h5", "x") as file:
+    with hdf5.created(Path(f"{stem}.h5")) as file:
         for k, (voxel, hdr, ldr) in enumerate(_triplets(clip)):
             file.create_group(f"{k:06d}").update(gt=hdr, evs_to_prev1=voxel, ldr=ldr / np.float32(255))
 

@@ -93,7 +93,7 @@ class Manifest(BaseModel, frozen=True):
 def read_manifest(root: Path) -> Manifest:
     path = root / MANIFEST
     if not path.is_file():
-        cause = f"it has no {MANIFEST}" if root.exists() else "there is no such folder"
+        cause = f"it has no {MANIFEST}" if root.is_dir() else "there is no such folder"
         raise InputError(f"{root}: not a dataset, since {cause}; `python -m synth.build` makes one")
     try:
         content = json.loads(path.read_bytes())

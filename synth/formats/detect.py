@@ -5,7 +5,7 @@ from pathlib import Path
 
 from synth.errors import InputError
 from synth.formats import cameras, dsec, e2vid_h5, e2vid_txt, hdf5, npz, paired
-from synth.formats.images import IMAGE_SUFFIXES, find_time_file, numbered, open_frames
+from synth.formats.frame_files import IMAGE_SUFFIXES, find_time_file, numbered, open_frames
 from synth.formats.layout import Contents
 from synth.formats.units import TimeUnit
 

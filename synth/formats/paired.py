@@ -9,7 +9,7 @@ import numpy as np
 from synth.errors import InputError
 from synth.events.stream import Events
 from synth.formats.event_text import EventText
-from synth.formats.images import read_images
+from synth.formats.frame_files import read_images
 from synth.formats.layout import Contents, Frames
 from synth.formats.units import TimeUnit
 

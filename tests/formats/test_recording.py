@@ -13,7 +13,7 @@ from synth import read_recording
 from synth.errors import InputError
 from synth.events.stream import Events
 from synth.formats import hdf5
-from synth.formats.images import read_images
+from synth.formats.frame_files import read_images
 from synth.formats.scan import format_rows
 
 HOUR_US = 3_600_000_000

@@ -89,7 +89,7 @@ def _load(kind: Any, name: str, **options: Any) -> Any:
         return kind.from_pretrained(name, **options)
     except Exception as error:  # the tokenizer raises nothing narrower
         raise InputError(
-            f"{name}: cannot load its {options.get('subfolder', 'weights')}. Give a model on the hub, if that "
+            f"{name}: cannot load its {options.get('subfolder', 'weights')}. Give a model on the hub, if it "
             "can be reached from here, or a folder in diffusers' layout with safetensors weights; "
             f"the small preset needs no download. The cause: {textwrap.shorten(str(error), 300)}"
         ) from error

@@ -7,12 +7,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from tqdm import tqdm
-
 from synth.builder.estimate import require_room
 from synth.builder.folder import Folder, claim, clips_on_disk, existing_manifest
 from synth.builder.plan import Plan, Request, listing, plan_build
 from synth.builder.pools import Pool
+from synth.builder.progress import building_bar
 from synth.builder.tasks import Batch, Workshop, build_batch, check_device, run_batches
 from synth.errors import InputError
 from synth.recipe import Recipe
@@ -95,11 +94,9 @@ def batches(work: list[Batch], workers: int) -> Iterator[Batch]:
 
 def _build_clips(plan: Plan, shop: Workshop, pool: Pool) -> Iterator[ClipEntry | Failure]:
     done, tasks = len(plan.kept), batches(plan.work, pool.size)
-    with tqdm(desc="building", initial=done, total=done + plan.clip_count, unit="clip", smoothing=0) as bar:
-        bar.set_postfix_str("a new install compiles first" if plan.work else "")
+    with building_bar(done, done + plan.clip_count, shop.scratch) as bar:
         for batch, results in run_batches(pool, partial(build_batch, shop), tasks):
             yield from results
-            bar.set_postfix_str("", refresh=False)
             bar.update(len(batch.numbers))
 
 

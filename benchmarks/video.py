@@ -5,8 +5,8 @@ sample is written as an EXR sequence, and each method has to find the same event
 """
 
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
-from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -15,9 +15,10 @@ import numpy as np
 import OpenImageIO as oiio
 
 import synth
-from benchmarks.timing import best_times, real_data, report
+from benchmarks.timing import real_data, report
 from synth.scene.find import find_sources
-from synth.scene.framing import FINE, Framing
+from synth.scene.framing import Decoded, Framing
+from synth.scene.pixel import LUMINANCE
 from synth.scene.source import SourceOptions
 from synth.scene.video import VideoScene, scan_video
 from synth.sites import luminance
@@ -64,7 +65,8 @@ def thinned(
     """The scene read back from a sequence written to `folder`, and the luminance of every true sample."""
     framing, truth = Framing(*size, BLUR_PX), []
     for index, sample in enumerate(samples):
-        truth.append(framing.texture(luminance(sample))[FINE // 2 :: FINE, FINE // 2 :: FINE].copy())
+        plate = framing.plate(Decoded(cv2.split(sample), True, Counter()))
+        truth.append(luminance(plate.image))
         if index % SAMPLES == 0:
             oiio.ImageBuf(sample).write(str(folder / f"{index}.exr"))
     options = SourceOptions(sequence_fps=1e6 / FRAME_US)
@@ -76,7 +78,7 @@ def thinned(
 def along_flow(scene: VideoScene) -> tuple[list[np.ndarray], np.ndarray]:
     samples, t_us = [luminance(scene.first)], [0]
     for interval in scene.intervals():
-        samples += [interval.render(index, luminance) for index in range(len(interval.t_us))]
+        samples += [sample for _, light in interval.samples(LUMINANCE) for sample in light.copy()]
         t_us += interval.t_us.tolist()
     return samples, np.array(t_us)
 
@@ -106,9 +108,8 @@ def main() -> None:
             with tempfile.TemporaryDirectory() as folder:
                 scene, truth = thinned(camera(image, size, frames, zoom), Path(folder), size)
                 flow, blend = voxel_errors(scene, truth)
-                (seconds,) = best_times(partial(along_flow, scene), repeats=1)
             what = f"Voxel error, flow / blending: {Path(name).stem}, {label}"
-            detail = f"{flow:.0%} against {blend:.0%}; {1e3 * seconds / frames:.0f} ms a frame"
+            detail = f"{flow:.0%} against {blend:.0%}"
             report(what, round(flow / blend, 3), 0.5, at_most=True, detail=detail)
 
 

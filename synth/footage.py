@@ -10,6 +10,7 @@ import numpy as np
 from synth.recipe import Recipe
 from synth.scene.filming import Wanted, film_still, film_video
 from synth.scene.passage import Passage
+from synth.scene.pixel import LUMINANCE, MOSAIC
 from synth.scene.renderer import Renderer
 from synth.scene.source import MOVING, Source
 from synth.scene.texture import Texture, load_texture
@@ -50,7 +51,8 @@ class Footage:
 
     def scene(self, script: Script, number: int, split: str, device: str) -> Scene:
         recipe = script.recipe
-        wanted = Wanted(recipe.step_px, script.sensor.colour, script.camera.camera.shutter, recipe.flow)
+        plane = MOSAIC if script.sensor.colour else LUMINANCE
+        wanted = Wanted(recipe.step_px, plane, script.camera.camera.shutter, recipe.flow)
         if self.is_video:
             return self._video_scene(number, split, wanted, device)
         texture = self.texture(split)

@@ -76,7 +76,7 @@ def test_the_camera_and_flow_change_no_event(picture):
 
 def test_batching_of_samples_changes_nothing(picture, monkeypatch):
     whole = film(picture, "default")[1]
-    monkeypatch.setattr("synth.scene.renderer.BATCH_VALUES", 3 * 32 * 24)
+    monkeypatch.setattr("synth.scene.renderer.batch_samples", lambda *size: 3)
     assert same_events(events_of(film(picture, "default")[1]), events_of(whole))
 
 

@@ -1,7 +1,8 @@
 """The CPU loops that render a scene.
 
 A run of pixels goes through several short passes, all vectorised but the one that fetches texels. One long
-pass would leave the processor waiting on each pixel's chain of results.
+pass would leave the processor waiting on each pixel's chain of results. A row is rendered at every instant
+before the next row is, since the texels that it sees are then still in cache.
 """
 
 import math
@@ -11,7 +12,7 @@ from numba import float32 as f32
 from numba import int32 as i32
 from numba import uint64 as u64
 
-from synth.fmath import as_bits, from_bits
+from synth.fmath import as_bits, clamp, fma, from_bits
 from synth.jit import kernel, shared
 from synth.scene import pixel
 from synth.scene.pixel import Matrix, Shape, Sheet
@@ -28,35 +29,66 @@ def render(
     plane: int, out: np.ndarray,
 ) -> None:  # fmt: skip
     """Fill the N×C×H×W `out` from N `views`, with C planes from `plane` on."""
-    sheet, work = Sheet(*size), np.empty(_END, np.float32)
-    for n in range(len(views)):
-        _render(texels, sheet, shapes, views[n], plane, work, out[n])
+    sheet, work, (_, _, height, width) = Sheet(*size), np.empty(_END, np.float32), out.shape
+    for y in range(height):
+        for n in range(len(views)):
+            for layer in range(len(shapes) + 1):
+                m = pixel.matrix_of(views[n], layer)
+                left, right = _chord(m, y, width) if layer else (0, width)
+                for x in range(left, right, _RUN):
+                    count, gain = min(_RUN, right - x), f32(0)
+                    if layer:
+                        shape = pixel.shape_of(shapes, layer - 1)
+                        _locate_object(work, shape, m, x, y, _whole_vectors(count))
+                        gain = shape.gain
+                    else:
+                        _locate_background(work, sheet, m, x, y, _whole_vectors(count))
+                    _paint(texels, sheet, plane, work, gain, x, y, count, out[n])
+
+
+@kernel
+def render_between(
+    textures: tuple[np.ndarray, np.ndarray], fine: int, shifts: np.ndarray, fades: np.ndarray,
+    phases: np.ndarray, plane: int, out: np.ndarray,
+) -> None:  # fmt: skip
+    """Fill the N×C×H×W `out` at N `phases` of the way from one video frame to the next.
+
+    The frames have `fine` texels to a pixel. `shifts` is 2×2×H×W: for each frame, the x and y in texels by
+    which a pixel's view of it moves over the whole interval. `fades` is 2×H×W: the phase at which the later
+    frame starts to cover the earlier, and how fast.
+    """
+    work, (_, _, height, width) = np.zeros(_END, np.float32), out.shape
+    sheet = Sheet(fine * width, fine * height, False)
+    for y in range(height):
+        for x in range(0, width, _RUN):
+            count = min(_RUN, width - x)
+            for n, phase in enumerate(phases):
+                _locate_fade(work, fades[0, y][x : x + count], fades[1, y][x:], phase)
+                for later in range(2):
+                    across, down = shifts[later, 0, y][x : x + count], shifts[later, 1, y][x:]
+                    _locate_carried(work, across, down, f32(1) - phase if later else phase, fine, x, y)
+                    _paint(textures[later], sheet, plane, work, f32(later), x, y, count, out[n])
 
 
 @shared
-def _render(
-    texels: np.ndarray, sheet: Sheet, shapes: np.ndarray, view: np.ndarray,
-    plane: int, work: np.ndarray, out: np.ndarray,
+def _whole_vectors(count: int) -> int:
+    """Rounded up, so that no scalar loop has to mop up."""
+    return (count + 7) & ~7
+
+
+@shared
+def _paint(
+    texels: np.ndarray, sheet: Sheet, plane: int, work: np.ndarray, gain: float,
+    x: int, y: int, count: int, out: np.ndarray,
 ) -> None:  # fmt: skip
-    channels, height, width = out.shape
-    for y in range(height):
-        for layer in range(len(view)):
-            m = pixel.matrix_of(view, layer)
-            left, right = _chord(m, y, width) if layer else (0, width)
-            for x in range(left, right, _RUN):
-                count = min(_RUN, right - x)
-                vectors = (count + 7) & ~7  # whole ones, so that no scalar loop has to mop up
-                if layer:
-                    _locate_object(work, pixel.shape_of(shapes, layer - 1), m, x, y, vectors)
-                else:
-                    _locate_background(work, sheet, m, x, y, vectors)
-                _find_footings(work, sheet, plane, x, y, vectors)
-                for channel in range(channels):
-                    _fetch(texels[channel * (sheet.width + 2) * (sheet.height + 2) :], sheet, work, count)
-                    if layer:
-                        _cover(work, pixel.shape_of(shapes, layer - 1).gain, out[channel, y][x : x + count])
-                    else:
-                        _fill(work, out[channel, y][x : x + count])
+    """Paint a run that has been located: as the background if `gain` is 0, and otherwise over it."""
+    _find_footings(work, sheet, plane, x, y, _whole_vectors(count))
+    for channel in range(len(out)):
+        _fetch(texels[channel * (sheet.width + 2) * (sheet.height + 2) :], sheet, work, count)
+        if gain:
+            _cover(work, gain, out[channel, y][x : x + count])
+        else:
+            _fill(work, out[channel, y][x : x + count])
 
 
 @shared
@@ -89,6 +121,21 @@ def _locate_background(work: np.ndarray, sheet: Sheet, m: Matrix, x: int, y: int
 def _locate_object(work: np.ndarray, shape: Shape, m: Matrix, x: int, y: int, count: int) -> None:
     for i in range(count):
         work[_ALPHA + i], work[_U + i], work[_V + i] = pixel.cover(shape, m, f32(i32(x + i)), f32(y))
+
+
+@shared
+def _locate_carried(
+    work: np.ndarray, across: np.ndarray, down: np.ndarray, share: float, fine: int, x: int, y: int
+) -> None:
+    for i in range(len(across)):
+        work[_U + i] = fma(across[i], share, fma(f32(i32(x + i)), fine, fine // 2))
+        work[_V + i] = fma(down[i], share, fine * y + fine // 2)
+
+
+@shared
+def _locate_fade(work: np.ndarray, starts: np.ndarray, rates: np.ndarray, phase: float) -> None:
+    for i in range(len(starts)):
+        work[_ALPHA + i] = clamp((phase - starts[i]) * rates[i], 0, 1)
 
 
 @shared

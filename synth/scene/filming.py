@@ -9,10 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from synth.scene.passage import Passage, Sight
-from synth.scene.pixel import LUMINANCE, MOSAIC
 from synth.scene.plan import Choreography
-from synth.scene.shutter import frame_blends, shutter_weights
-from synth.sites import luminance
+from synth.scene.shutter import frame_blends
 
 if TYPE_CHECKING:
     from synth.scene.video import VideoScene
@@ -23,7 +21,8 @@ class Wanted:
     """What the sensor and the camera ask of a scene."""
 
     step_px: float
-    colour: bool
+    plane: int
+    """What the event sensor looks at: `pixel.LUMINANCE` or `pixel.MOSAIC`."""
     shutter: float
     flow: bool
 
@@ -31,8 +30,7 @@ class Wanted:
 def film_still(renderer: Any, motion: Choreography, wanted: Wanted) -> Iterator[Passage]:
     """`renderer` is a `Renderer`, or its twin on the GPU."""
     t_us, frame_samples = motion.sample_times(wanted.step_px)
-    plane = MOSAIC if wanted.colour else LUMINANCE
-    yield Passage(t_us[:1], renderer.samples(motion.views(t_us[:1]), plane))
+    yield Passage(t_us[:1], renderer.samples(motion.views(t_us[:1]), wanted.plane))
     for frame in range(0, len(frame_samples) - 1, renderer.batch_frames):
         edges = frame_samples[frame : frame + renderer.batch_frames + 1]
         times, edges = t_us[edges[0] : edges[-1] + 1], edges - edges[0]
@@ -55,28 +53,15 @@ def film_still(renderer: Any, motion: Choreography, wanted: Wanted) -> Iterator[
             batch = slice(first, first + renderer.batch_samples)
             yield Passage(
                 times[batch],
-                renderer.samples(views[batch], plane),
+                renderer.samples(views[batch], wanted.plane),
                 sights if batch.stop >= len(times) else (),
             )
 
 
 def film_video(scene: VideoScene, wanted: Wanted) -> Iterator[Passage]:
-    planes = _rgb if wanted.colour else luminance
-    yield Passage(np.zeros(1, np.int64), planes(scene.first)[None])
-    start_us, start = 0, scene.first
+    yield Passage(np.zeros(1, np.int64), scene.first[None])
     for interval in scene.intervals():
-        count, blurred = len(interval.t_us), None
-        if wanted.shutter:
-            weights = shutter_weights(np.append(start_us, interval.t_us), wanted.shutter)
-            blurred = weights[0] * start
-            for index in np.flatnonzero(weights[1:]).tolist():
-                blurred += weights[index + 1] * interval.render(index, _rgb)
-        start_us, start = int(interval.t_us[-1]), interval.hdr
-        sight = Sight(start_us, interval.hdr, blurred, interval.flow if wanted.flow else None)
-        for index in range(count):
-            light = interval.render(index, planes)[None]
-            yield Passage(interval.t_us[index : index + 1], light, [sight] if index == count - 1 else ())
-
-
-def _rgb(image: np.ndarray) -> np.ndarray:
-    return image
+        blurred = interval.blurred(wanted.shutter) if wanted.shutter else None
+        sight = Sight(int(interval.t_us[-1]), interval.hdr, blurred, interval.flow if wanted.flow else None)
+        for t_us, light in interval.samples(wanted.plane):
+            yield Passage(t_us, light, [sight] if t_us[-1] == sight.t_us else ())

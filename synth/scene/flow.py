@@ -7,6 +7,8 @@ import numpy as np
 
 _LEAST_SIDE = 64
 """Smaller images are padded: the estimator needs room for its patches at several scales."""
+_SPECK = 256
+"""In pixels: the area of one of those patches at its finest scale."""
 
 
 def estimate_flows(start: np.ndarray, end: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -48,10 +50,14 @@ def pixel_grid(width: int, height: int) -> np.ndarray:
 
 
 def _contrast(luminance: np.ndarray) -> np.ndarray:
-    """Log luminance less its local mean, in the 8 bits that the estimator takes."""
+    """Log luminance less its local mean, in the 8 bits that the estimator takes.
+
+    Part of that mean is over an eighth of the frame, or a large frame's coarse scales would be left blank.
+    """
     floor = 0.01 * np.median(luminance[::4, ::4]) + 1e-6 * luminance.mean() + 1e-30
     log = np.log(luminance + floor)
-    codes = (128 + 127 * np.tanh(log - cv2.blur(log, (31, 31)))).astype(np.uint8)
+    near, far = (cv2.blur(log, (side, side)) for side in (31, max(31, max(log.shape) // 8 | 1)))
+    codes = (128 + 127 * np.tanh(log - cv2.addWeighted(near, 0.7, far, 0.3, 0))).astype(np.uint8)
     return np.pad(codes, [(0, max(_LEAST_SIDE - side, 0)) for side in codes.shape], mode="edge")
 
 
@@ -83,11 +89,16 @@ def _prefer_camera(flow: np.ndarray, one: np.ndarray, other: np.ndarray) -> np.n
 
 
 def _round_trips(there: np.ndarray, back: np.ndarray) -> np.ndarray:
-    """H×W float32: 1 where a pixel and its neighbours come back to where they began, and otherwise 0."""
+    """H×W float32: 1 where a pixel and its neighbours come back to where they began, and otherwise 0.
+
+    Specks do not count. Wild flow returns there by chance, and would set the step for the whole frame.
+    """
     height, width = there.shape[:2]
     targets = pixel_grid(width, height) + there
     returns = (lengths(there + sample(back, targets)) < 1) & lies_inside(targets)
-    return cv2.erode(returns.astype(np.float32), np.ones((3, 3), np.uint8))
+    trusted = cv2.erode(returns.view(np.uint8), np.ones((3, 3), np.uint8))
+    cv2.filterSpeckles(trusted, 0, min(_SPECK, trusted.size // 64), 0)
+    return trusted.astype(np.float32)
 
 
 def _fill(flow: np.ndarray, trust: np.ndarray) -> np.ndarray:

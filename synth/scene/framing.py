@@ -1,32 +1,38 @@
 """Fit a video frame to the sensor: crop its centre, resize, and apply the pixel's aperture and lens blur."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from synth.scene.staging import filter_sigma_px
+from synth.scene.texture import fill_border, gaussian, resized
+from synth.sites import LUMINANCE
 
 FINE = 3
 """Texels a sensor pixel, each way. Warping a finer image keeps its sharpness from pulsing with the phase."""
 
 
 @dataclass(frozen=True, eq=False)
-class Plate:
-    """One video frame, ready to be sampled."""
+class Decoded:
+    """One video frame, upright and cropped to the sensor's shape."""
 
-    texture: np.ndarray
-    """FINE·H × FINE·W × 3 float32, linear Rec.709, finite and ≥ 0, already filtered."""
-    magnification: float
-    """Sensor pixels a source pixel."""
+    rgb: Sequence[np.ndarray] | np.ndarray
+    """Three float32 planes: linear Rec.709, finite and ≥ 0."""
     is_hdr: bool
     repairs: Counter[str]
 
-    @property
-    def image(self) -> np.ndarray:
-        """H×W×3: the texels at the centres of the sensor's pixels."""
-        return np.ascontiguousarray(self.texture[FINE // 2 :: FINE, FINE // 2 :: FINE])
+
+@dataclass(frozen=True, eq=False)
+class Plate:
+    """That frame, filtered and ready to be sampled."""
+
+    planes: np.ndarray
+    """As `Texture.planes`, with FINE·H × FINE·W texels."""
+    image: np.ndarray
+    """H×W×3: the texels at the centres of the sensor's pixels."""
 
 
 @dataclass(frozen=True)
@@ -44,11 +50,21 @@ class Framing:
         left, top = (columns - width) // 2, (rows - height) // 2
         return image[top : top + height, left : left + width]
 
-    def texture(self, cropped: np.ndarray) -> np.ndarray:
-        """`cropped`, in linear light, on the fine grid. No filter has negative lobes, so suns do not ring."""
-        magnification = self.height / len(cropped)
-        shrinks = FINE * magnification < 1
+    def magnification(self, frame: Decoded) -> float:
+        """Sensor pixels a source pixel."""
+        return self.height / len(frame.rgb[0])
+
+    def plate(self, frame: Decoded, spent: Plate | None = None) -> Plate:
+        """It takes over the memory of a `spent` plate. No filter has negative lobes, so suns do not ring."""
         size = FINE * self.width, FINE * self.height
-        fine = cv2.resize(cropped, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
-        sigma = FINE * filter_sigma_px(self.blur_px, max(magnification, 1 / FINE))
-        return cv2.GaussianBlur(fine, (0, 0), sigma, borderType=cv2.BORDER_REFLECT) if sigma else fine
+        taps = gaussian(FINE * filter_sigma_px(self.blur_px, max(self.magnification(frame), 1 / FINE)))
+        planes = spent.planes if spent else np.empty((4, size[1] + 2, size[0] + 2), np.float32)
+        *rgb, luminance = planes[:, 1:-1, 1:-1]
+        for plane, light in zip(rgb, frame.rgb, strict=True):
+            while len(light) >= 2 * size[1] and not any(side % 2 for side in light.shape):
+                light = resized(light, [side // 2 for side in light.shape[::-1]])  # OpenCV's quick case
+            cv2.sepFilter2D(resized(light, size), -1, taps, taps, plane, borderType=cv2.BORDER_REFLECT)
+        cv2.addWeighted(rgb[0], LUMINANCE[0], rgb[1], LUMINANCE[1], 0, luminance)
+        cv2.scaleAdd(rgb[2], LUMINANCE[2], luminance, luminance)
+        fill_border(planes, panorama=False)
+        return Plate(planes, np.dstack([plane[FINE // 2 :: FINE, FINE // 2 :: FINE] for plane in rgb]))

@@ -1,17 +1,17 @@
 """The scene between two video frames: both are carried along optical flow and mixed in linear light."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
 
-import cv2
 import numpy as np
 
-from synth.scene.flow import estimate_flows, lengths, pixel_grid, sample
+from synth.scene import cpu
+from synth.scene.flow import estimate_flows, lengths
 from synth.scene.framing import FINE, Plate
-from synth.sites import luminance
-
-Planes = Callable[[np.ndarray], np.ndarray]
-"""Reduces ...×3 radiance to what a sensor sees, pixel by pixel: luminance, or the identity."""
+from synth.scene.pixel import MOSAIC
+from synth.scene.renderer import batch_samples
+from synth.scene.shutter import shutter_weights
+from synth.sites import luminance, mosaic
 
 
 class VideoInterval:
@@ -25,47 +25,57 @@ class VideoInterval:
     """H×W×2 float32 (x, y): what `hdr` shows at q was at q - flow in the earlier frame."""
 
     def __init__(self, start: Plate, end: Plate, start_us: int, end_us: int, step_px: float) -> None:
-        self.hdr = end.image
-        before, after = luminance(start.image), luminance(self.hdr)
-        forward, backward = estimate_flows(before, after)
+        self._start, self._start_us, self.hdr = start, start_us, end.image
+        self._textures = start.planes.reshape(-1), end.planes.reshape(-1)
+        forward, backward = estimate_flows(luminance(start.image), luminance(end.image))
         self.flow = -backward
         fastest_px = float(max(lengths(forward).max(), lengths(backward).max()))
         duration_us = end_us - start_us
         longest_step_us = max(int(duration_us * step_px / max(fastest_px, step_px)), 1)
         steps = math.ceil(duration_us / longest_step_us)
         self.t_us = start_us + np.arange(1, steps + 1, dtype=np.int64) * duration_us // steps
-        self._phases = ((self.t_us - start_us) / duration_us).tolist()
-        self._textures = start.texture, end.texture
-        self._reduced: dict[Planes, list[np.ndarray]] = {}
-        self._centres = pixel_grid(*before.shape[::-1]) * FINE + FINE // 2
-        self._shifts = forward * -FINE, self.flow * FINE
+        self._phases = ((self.t_us - start_us) / duration_us).astype(np.float32)
+        shifts = -np.array([flow.transpose(2, 0, 1) for flow in (forward, backward)], order="C")
         # Near the border, one of the two frames did not see the point: the mix then moves on sooner or later.
-        self._mix_from = 1 - _time_inside(self.flow)
-        self._mix_rate = 1 / np.maximum(_time_inside(-forward) - self._mix_from, 1e-3)
+        fade_from = 1 - _time_inside(*shifts[1])
+        self._fades = np.array([fade_from, 1 / np.maximum(_time_inside(*shifts[0]) - fade_from, 1e-3)])
+        self._shifts = FINE * shifts
 
-    def render(self, index: int, planes: Planes) -> np.ndarray:
-        """The scene at `t_us[index]`, as float32 in the shape that `planes` gives an H×W×3 image."""
-        phase = self._phases[index]
-        if phase == 1:
-            return planes(self.hdr)
-        if planes not in self._reduced:
-            self._reduced[planes] = [planes(texture) for texture in self._textures]
-        start, end = (
-            sample(texture, cv2.scaleAdd(shift, part, self._centres))
-            for texture, shift, part in zip(
-                self._reduced[planes], self._shifts, (phase, 1 - phase), strict=True
-            )
-        )
-        mix = np.clip((phase - self._mix_from) * self._mix_rate, 0, 1)
-        if start.ndim == 3:
-            mix = cv2.merge([mix] * start.shape[2])
-        return start * (1 - mix) + end * mix
+    def samples(self, plane: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """All of `t_us` in batches, each with its N×H×W light. The next batch reuses the memory."""
+        for batch, light in self._rendered(0, plane, 1):
+            if batch.stop == len(self.t_us):
+                light[-1] = seen(self.hdr, plane)
+            yield self.t_us[batch], light[:, 0]
+
+    def blurred(self, shutter: float) -> np.ndarray:
+        """H×W×3: the mean over the last `shutter` share of the interval."""
+        weights = shutter_weights(np.append(self._start_us, self.t_us), shutter)
+        total = np.multiply(self._start.image.transpose(2, 0, 1), weights[0], order="C")
+        for batch, light in self._rendered(np.flatnonzero(weights[1:])[0], 0, 3):
+            for weight, sample in zip(weights[1:][batch], light, strict=True):
+                total += np.multiply(sample, weight, out=sample)
+        return np.dstack(list(total))
+
+    def _rendered(self, first: int, plane: int, channels: int) -> Iterator[tuple[slice, np.ndarray]]:
+        """The samples from `first` on, N×`channels`×H×W at a time."""
+        (height, width, _), count = self.hdr.shape, len(self.t_us)
+        most = min(batch_samples(channels * height, width), count)
+        memory = np.empty((most, channels, height, width), np.float32)
+        for start in range(first, count, most):
+            phases = self._phases[start : start + most]
+            cpu.render_between(self._textures, FINE, self._shifts, self._fades, phases, plane, memory)
+            yield slice(start, start + len(phases)), memory[: len(phases)]
 
 
-def _time_inside(motion: np.ndarray) -> np.ndarray:
-    """H×W in (0, 1]: how much of its `motion` each pixel makes before it leaves the picture."""
-    height, width = motion.shape[:2]
-    grid = pixel_grid(width, height)
-    room = np.where(motion < 0, grid + 0.5, np.array([width, height], np.float32) - 0.5 - grid)
-    share = room / np.maximum(np.abs(motion), room)
-    return np.minimum(share[..., 0], share[..., 1])
+def seen(image: np.ndarray, plane: int) -> np.ndarray:
+    """H×W×3 → what the sensor sees of it."""
+    return mosaic(image) if plane == MOSAIC else luminance(image)
+
+
+def _time_inside(across: np.ndarray, down: np.ndarray) -> np.ndarray:
+    """H×W in (0, 1]: how much of its motion each pixel makes before it leaves the picture."""
+    height, width = across.shape
+    x, y = np.arange(width, dtype=np.float32) + 0.5, np.arange(height, dtype=np.float32)[:, None] + 0.5
+    overshoots = np.maximum(across / (width - x), across / -x), np.maximum(down / (height - y), down / -y)
+    return 1 / np.maximum(np.maximum(*overshoots), 1)

@@ -8,8 +8,10 @@ from synth.scene.plan import Choreography
 from synth.scene.shutter import Blend
 from synth.scene.texture import Texture
 
-BATCH_VALUES = 1 << 21
-"""Samples are rendered this many pixels at a time, so that they are still in cache when they are used."""
+
+def batch_samples(height: int, width: int) -> int:
+    """How many samples to render at once: 32 MB of them, enough to share the texels of a large sensor."""
+    return max(1, (1 << 23) // (height * width))
 
 
 class Renderer:
@@ -23,7 +25,7 @@ class Renderer:
             motion.shapes,
         )
         self._size = motion.height, motion.width
-        self.batch_samples = max(1, BATCH_VALUES // (motion.height * motion.width))
+        self.batch_samples = batch_samples(*self._size)
         """The most samples to ask for at once."""
         self.batch_frames = 1
         self._samples = np.empty((self.batch_samples, 1, *self._size), np.float32)

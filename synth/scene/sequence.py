@@ -6,7 +6,7 @@ import cv2
 
 from synth.errors import InputError
 from synth.scene.cuts import THUMBNAIL, Cut, Glimpse
-from synth.scene.framing import Framing, Plate
+from synth.scene.framing import Decoded, Framing
 from synth.scene.image_file import read_picture
 from synth.scene.source import Source, SourceOptions, sequence_times_us
 from synth.scene.stills import is_hdr
@@ -28,10 +28,7 @@ class ImageSequence:
             thumbnail = luminance(cv2.resize(picture.image, THUMBNAIL, interpolation=cv2.INTER_AREA))
             yield Glimpse(t_us, t_us, thumbnail, float(picture.image.max()))
 
-    def read(self, cut: Cut, index: int, framing: Framing) -> Plate:
+    def read(self, cut: Cut, index: int, framing: Framing) -> Decoded:
         """Frame `index` of `cut`, where 0 is the frame that it starts on."""
         picture = read_picture(self._source.frames[cut.first_frame + index], self._options)
-        cropped = framing.crop(picture.image)
-        return Plate(
-            framing.texture(cropped), framing.height / len(cropped), is_hdr(picture), picture.repairs
-        )
+        return Decoded(cv2.split(framing.crop(picture.image)), is_hdr(picture), picture.repairs)

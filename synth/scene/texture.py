@@ -1,6 +1,7 @@
 """A still, filtered once for a sensor so that no view of it aliases."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -30,29 +31,29 @@ def load_texture(source: Source, options: SourceOptions, lens: Lens, width: int,
     still = read_still(source, options, max_width=math.ceil(2.8 * widest))
     canvas = fit_canvas(still, lens, width, height)
     size = np.array([canvas.width, canvas.height])
-    image = _resized(still.image, np.clip(still.image.shape[1::-1], size, OVERSAMPLING * size))
+    image = resized(still.image, np.clip(still.image.shape[1::-1], size, OVERSAMPLING * size).tolist())
     sigma_px = filter_sigma_px(lens.blur_px, max(1, 1 / canvas.reduction) / canvas.texels_per_px)
     sigma_x, sigma_y = sigma_px * canvas.texels_per_px / size * image.shape[1::-1]
     if sigma_px and canvas.panorama:
         image = _blur_sphere(image, sigma_x, sigma_y)
     elif sigma_px:
-        taps = _gaussian(sigma_x), _gaussian(sigma_y)
+        taps = gaussian(sigma_x), gaussian(sigma_y)
         image = cv2.sepFilter2D(image, -1, *taps, borderType=cv2.BORDER_REFLECT)
-    image = _resized(image, size)
+    image = resized(image, size.tolist())
     planes = np.empty((4, canvas.height + 2, canvas.width + 2), np.float32)
     planes[:3, 1:-1, 1:-1], planes[3, 1:-1, 1:-1] = image.transpose(2, 0, 1), luminance(image)
-    _fill_border(planes, canvas.panorama)
+    fill_border(planes, canvas.panorama)
     return Texture(canvas, planes, float(planes.max()))
 
 
-def _resized(image: np.ndarray, size: np.ndarray) -> np.ndarray:
+def resized(image: np.ndarray, size: Sequence[int]) -> np.ndarray:
     if image.shape[1::-1] == tuple(size):
         return image
     enlarging = size[0] > image.shape[1] or size[1] > image.shape[0]
-    return cv2.resize(image, size.tolist(), interpolation=cv2.INTER_LINEAR if enlarging else cv2.INTER_AREA)
+    return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR if enlarging else cv2.INTER_AREA)
 
 
-def _gaussian(sigma: float) -> np.ndarray:
+def gaussian(sigma: float) -> np.ndarray:
     return cv2.getGaussianKernel(2 * math.ceil(3 * sigma) + 1, sigma, cv2.CV_32F)
 
 
@@ -60,18 +61,18 @@ def _blur_sphere(image: np.ndarray, sigma_x: float, sigma_y: float) -> np.ndarra
     """A Gaussian of one angular size everywhere: it wraps round, and widens in texels towards the poles."""
     height, width, _ = image.shape
     one = np.ones(1, np.float32)
-    blurred = cv2.sepFilter2D(image, -1, one, _gaussian(sigma_y), borderType=cv2.BORDER_REFLECT)
+    blurred = cv2.sepFilter2D(image, -1, one, gaussian(sigma_y), borderType=cv2.BORDER_REFLECT)
     widening = 1 / np.sin(np.pi * (np.arange(height) + 0.5) / height)
     bands = np.rint(np.log(widening) / 0.1)  # rows within a tenth of each other share a kernel
     for rows in np.split(np.arange(height), np.flatnonzero(np.diff(bands)) + 1):
-        taps = _gaussian(min(sigma_x * math.exp(0.1 * bands[rows[0]]), width / 6))
+        taps = gaussian(min(sigma_x * math.exp(0.1 * bands[rows[0]]), width / 6))
         band, margin = blurred[rows[0] : rows[-1] + 1], len(taps) // 2
         wrapped = cv2.copyMakeBorder(band, 0, 0, margin, margin, cv2.BORDER_WRAP)
         band[:] = cv2.sepFilter2D(wrapped, -1, taps, one)[:, margin : margin + width]
     return blurred
 
 
-def _fill_border(planes: np.ndarray, panorama: bool) -> None:
+def fill_border(planes: np.ndarray, panorama: bool) -> None:
     if panorama:  # all longitudes meet at a pole, so they must agree there
         planes[:, [1, -2], 1:-1] = planes[:, [1, -2], 1:-1].mean(axis=2, keepdims=True)
     planes[:, 1:-1, [0, -1]] = planes[:, 1:-1, [-2, 1] if panorama else [1, -2]]

@@ -53,27 +53,29 @@ class VideoScene:
     ) -> None:
         self._reader = _shared_reader(source, options, (stamp(source), os.getpid(), threading.get_ident()))
         self._cut, self._framing, self._step_px = cut, Framing(width, height, blur_px), step_px
-        self._start = self._reader.read(cut, 0, self._framing)
+        first = self._reader.read(cut, 0, self._framing)
+        self._start = self._framing.plate(first)
         self.t_us = np.array([t_us - cut.t_us[0] for t_us in cut.t_us[1:]], np.int64)
         self.first = self._start.image
         self.peak = cut.peak * _ROUNDING
         self.meta = {
-            "is_hdr": self._start.is_hdr,
-            "magnification": self._start.magnification,
+            "is_hdr": first.is_hdr,
+            "magnification": self._framing.magnification(first),
             "first_frame": cut.first_frame,
             "first_frame_us": cut.t_us[0],
-            "repairs": dict(self._start.repairs),
+            "repairs": dict(first.repairs),
         }
 
     def intervals(self) -> Iterator[VideoInterval]:
-        """One for each of `t_us`, decoded as it is asked for."""
-        start, start_us, repairs = self._start, 0, Counter(self._start.repairs)
+        """One for each of `t_us`, decoded as it is asked for, once. Each takes over the last one's memory."""
+        start, spent, start_us, repairs = self._start, None, 0, Counter(self.meta["repairs"])
         for index, end_us in enumerate(self.t_us.tolist(), 1):
-            end = self._reader.read(self._cut, index, self._framing)
-            repairs += end.repairs
+            frame = self._reader.read(self._cut, index, self._framing)
+            repairs += frame.repairs
             self.meta["repairs"].update(repairs)
+            end = self._framing.plate(frame, spent)
             yield VideoInterval(start, end, start_us, end_us, self._step_px)
-            start, start_us = end, end_us
+            start, spent, start_us = end, start, end_us
 
 
 def _reader(source: Source, options: SourceOptions) -> ImageSequence | VideoFile:

@@ -9,17 +9,16 @@ from pathlib import Path
 from typing import Any
 
 import av
-import cv2
 import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from synth.errors import InputError
+from synth.jit import kernel
 from synth.scene import colour
 from synth.scene.cuts import THUMBNAIL, Cut, Glimpse
-from synth.scene.framing import Framing, Plate
+from synth.scene.framing import Decoded, Framing
 from synth.scene.image_file import check_size
-from synth.scene.repair import repair_range
 from synth.scene.source import Source, SourceOptions, Transfer
 from synth.sites import luminance
 
@@ -60,24 +59,25 @@ class VideoFile:
             key_us = t_us if frame.key_frame or key_us is None else key_us
             transfer, matrix = self._encoding(frame)
             table = colour.light_table(transfer, _white(frame))
-            thumbnail = luminance(table[self._codes(frame, *THUMBNAIL)])
+            thumbnail = luminance(table[np.dstack(self._codes(frame, *THUMBNAIL))])
             gain = 1.0 if matrix is None else matrix.clip(0).sum(axis=1).max()
             yield Glimpse(t_us, key_us, thumbnail, float(table[-1] * gain))
 
-    def read(self, cut: Cut, index: int, framing: Framing) -> Plate:
+    def read(self, cut: Cut, index: int, framing: Framing) -> Decoded:
         """Frame `index` of `cut`, where 0 is the frame that it starts on."""
         frame = self._frame_at(cut.t_us[index], cut.key_us)
         transfer, matrix = self._encoding(frame)
         turns = round(frame.rotation / 90)
-        stored = self._codes(frame, frame.width, frame.height)
-        upright = np.rot90(stored[::-1] if _is_mirrored(frame) else stored, turns)
-        codes = framing.crop(upright, 1 / self._pixel_aspect if turns % 2 else self._pixel_aspect)
-        texture = framing.texture(colour.light_table(transfer, _white(frame)).take(codes))
-        repairs: Counter[str] = Counter()
-        if matrix is not None:
-            texture = cv2.transform(texture, matrix)
-            repair_range(texture, repairs)
-        return Plate(texture, framing.height / len(codes), transfer in colour.HDR_TRANSFERS, repairs)
+        aspect = 1 / self._pixel_aspect if turns % 2 else self._pixel_aspect
+        red, green, blue = (
+            framing.crop(np.rot90(stored[::-1] if _is_mirrored(frame) else stored, turns), aspect)
+            for stored in self._codes(frame, frame.width, frame.height)
+        )
+        rgb, repairs = np.empty((3, *red.shape), np.float32), Counter[str]()
+        table, mixing = colour.light_table(transfer, _white(frame)), np.eye(3) if matrix is None else matrix
+        if negative := _linearise(red, green, blue, table, mixing.astype(np.float32), rgb):
+            repairs["negative"] = negative
+        return Decoded(rgb, transfer in colour.HDR_TRANSFERS, repairs)
 
     def _frame_at(self, t_us: int, key_us: int) -> av.VideoFrame:
         """Decode on from the latest frame, unless `t_us` is behind it or the key frame is a shorter way."""
@@ -108,8 +108,8 @@ class VideoFile:
         primaries = _PRIMARIES.get(frame.color_primaries, colour.REC709) or colour.implied_primaries(transfer)
         return transfer, colour.to_rec709(primaries)
 
-    def _codes(self, frame: av.VideoFrame, width: int, height: int) -> np.ndarray:
-        """height×width×3 uint16 R'G'B', still on the frame's curve."""
+    def _codes(self, frame: av.VideoFrame, width: int, height: int) -> list[np.ndarray]:
+        """Three height×width uint16 planes: R'G'B', still on the frame's curve."""
         matrix = None
         if frame.colorspace == _UNTAGGED:  # FFmpeg would take BT.601, right only for standard definition
             if self._encoding(frame)[1] is not None:
@@ -126,10 +126,31 @@ class VideoFile:
                 interpolation="AREA" if width < frame.width else "BILINEAR",
                 threads=1,
             )
-        codes = converted.to_ndarray()
+        green, blue, red = (
+            np.asarray(plane).view("<u2").reshape(height, -1)[:, :width] for plane in converted.planes
+        )
         if _is_grey(frame) and frame.color_range == ColorRange.MPEG:  # FFmpeg takes all grey for full range
-            return ((codes.clip(16 << 8, 235 << 8) - (16 << 8)) * (255 / 219)).round().astype(np.uint16)
-        return codes
+            return [((red.clip(16 << 8, 235 << 8) - (16 << 8)) * (255 / 219)).round().astype(np.uint16)] * 3
+        return [red, green, blue]
+
+
+@kernel
+def _linearise(
+    red: np.ndarray, green: np.ndarray, blue: np.ndarray,
+    table: np.ndarray, matrix: np.ndarray, out: np.ndarray,
+) -> int:  # fmt: skip
+    """Codes → 3×H×W Rec.709, in one pass over a frame that may be 8K. Counts the values raised to 0."""
+    negative, (r, g, b) = 0, np.empty((3, red.shape[1]), np.float32)
+    for y in range(red.shape[0]):
+        for x in range(len(r)):
+            r[x], g[x], b[x] = table[red[y, x]], table[green[y, x]], table[blue[y, x]]
+        for channel in range(3):
+            (of_r, of_g, of_b), row = matrix[channel], out[channel, y]
+            for x in range(len(r)):
+                light = of_r * r[x] + of_g * g[x] + of_b * b[x]
+                row[x] = light if light > 0 else np.float32(0)
+                negative += light < 0
+    return negative
 
 
 def _is_grey(frame: av.VideoFrame) -> bool:

@@ -7,13 +7,15 @@ import pytest
 
 from benchmarks.video import film, film_with_object, thinned, voxel_errors
 from synth.errors import InputError
-from synth.scene import video_file
+from synth.scene import interpolation, video_file
 from synth.scene.find import find_sources
+from synth.scene.pixel import LUMINANCE, MOSAIC
 from synth.scene.procedural import draw_scene
+from synth.scene.shutter import shutter_weights
 from synth.scene.source import SourceOptions
 from synth.scene.stills import read_hdr
 from synth.scene.video import VideoScene, scan_video
-from synth.sites import luminance
+from synth.sites import luminance, mosaic
 from tests.scene.media import pan, texture, write_image, write_video
 
 
@@ -22,6 +24,10 @@ def scenes(path, size=(64, 48), frames=40, step_px=0.25, blur_px=0.0, **options)
     (source,) = find_sources(path, options).sources
     for cut in scan_video(source, options, frames):
         yield VideoScene(source, options, cut, *size, step_px, blur_px)
+
+
+def samples(interval, plane=LUMINANCE):
+    return np.concatenate([light.copy() for _, light in interval.samples(plane)])
 
 
 def sequence(folder, images):
@@ -66,6 +72,22 @@ def test_real_footage_is_one_scene(data):
     clips = list(scenes(data / "video/hdr10-av1.mp4"))
     assert [len(clip.t_us) for clip in clips] == [40, 40, 40, 6]
     assert clips[1].t_us[0] in (33366, 33367) and clips[1].meta["is_hdr"]
+
+
+@pytest.mark.parametrize("first_frame", [1, 12, 14])
+def test_a_fast_pan_over_blank_walls_is_followed_on_a_large_sensor(data, first_frame):
+    """The frames show upright edges, whose shift a correlation of one row finds to a whole pixel."""
+    (source,) = find_sources(data / "video/hdr10-av1.mp4", SourceOptions()).sources
+    cut = scan_video(source, SourceOptions(), 1)[first_frame]
+    scene = VideoScene(source, SourceOptions(), cut, 1280, 720, 1, 0.5)
+    (interval,) = scene.intervals()
+    before, after = (
+        np.gradient(np.log(luminance(image)[350:370].mean(axis=0))) for image in (scene.first, interval.hdr)
+    )
+    pan_px = np.correlate(after, before, "full").argmax() - 1279
+    edges = np.abs(after) > np.quantile(np.abs(after), 0.95)
+    assert pan_px < -10 and np.median(interval.flow[360, edges, 0]) == pytest.approx(pan_px, rel=0.05, abs=1)
+    assert len(interval.t_us) < 3 * -pan_px
 
 
 def flat_frame(pix_fmt, values, size=(16, 16)):
@@ -188,15 +210,28 @@ def test_samples_follow_the_motion_in_small_steps(tmp_path):
     for index, t_us in enumerate(interval.t_us):
         whole, part = divmod(4 * (t_us - 1) / 40_000, 1)
         expected = (1 - part) * wide[:, int(whole) :][:, :64] + part * wide[:, int(whole) + 1 :][:, :64]
-        colour = interval.render(index, lambda image: image)
-        assert np.abs(np.log(colour / expected)).mean() < 0.03
-        np.testing.assert_allclose(interval.render(index, luminance), luminance(colour), rtol=1e-4)
+        assert np.abs(np.log(samples(interval, MOSAIC)[index] / mosaic(expected))).mean() < 0.03
+        assert np.abs(np.log(samples(interval)[index] / luminance(expected))).mean() < 0.03
+
+
+@pytest.mark.parametrize("shutter", [0.3, 1])
+@pytest.mark.parametrize("batch", [1, 4, 99])
+def test_motion_blur_is_the_mean_of_what_the_event_sensor_sees(tmp_path, monkeypatch, shutter, batch):
+    wide = texture(0, 48, 304)
+    (scene,) = scenes(sequence(tmp_path, [wide[:, :300], wide[:, 4:]]), (300, 48))
+    (interval,) = scene.intervals()
+    weights = shutter_weights(np.append(0, interval.t_us), shutter)
+    for plane, seen in (LUMINANCE, luminance), (MOSAIC, mosaic):
+        expected = np.tensordot(weights, [seen(scene.first), *samples(interval, plane)], 1)
+        with monkeypatch.context() as patch:
+            patch.setattr(interpolation, "batch_samples", lambda *size: batch)
+            np.testing.assert_allclose(seen(interval.blurred(shutter)), expected, rtol=1e-4)
 
 
 def test_a_clip_is_the_same_each_time_it_is_filmed(tmp_path):
     path = write_video(tmp_path / "a.mkv", pan(0, 3))
-    first, second = ([each.render(1, luminance) for each in next(scenes(path)).intervals()] for _ in range(2))
-    assert np.array_equal(first, second)
+    first, second = ([samples(each) for each in next(scenes(path)).intervals()] for _ in range(2))
+    assert np.array_equal(np.concatenate(first), np.concatenate(second))
 
 
 @pytest.mark.parametrize("size", [(1, 1), (5, 3), (300, 8), (8, 300)])
@@ -205,7 +240,7 @@ def test_a_still_video_gives_still_samples_at_any_size(tmp_path, size, level):
     (scene,) = scenes(sequence(tmp_path, [level * texture(0)] * 2), size, blur_px=0.5)
     (interval,) = scene.intervals()
     assert interval.t_us.tolist() == [40_000]
-    assert np.array_equal(interval.render(0, luminance), luminance(scene.first))
+    assert np.array_equal(samples(interval)[0], luminance(scene.first))
 
 
 def test_shrinking_keeps_the_light_and_does_not_alias(tmp_path):

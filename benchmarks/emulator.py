@@ -1,6 +1,8 @@
 """The emulator and voxel grids beside eventcv, and what the default sampling step loses."""
 
 import functools
+import itertools
+from pathlib import Path
 
 import eventcv
 import numpy as np
@@ -58,34 +60,29 @@ def voxel_grids(size: str) -> None:
     )
 
 
+def lost_by_sampling(path: Path, name: str, number: int) -> tuple[float, float]:
+    """The % of events found, and the % of voxel error, against the same clip sampled every 1/32 px."""
+    grids, counts = [], []
+    for step_px in (None, 1 / 32):
+        recipe = synth.load_recipe(name, frames=6, step_px=step_px)
+        take = make_clip(footage_of(path, recipe), recipe, number, "train")
+        spans, frames = itertools.pairwise([0, *take.t_us]), list(take.frames)
+        grids.append(
+            [synth.voxel_grid(f.events, 180, 240, span=span) for f, span in zip(frames, spans, strict=True)]
+        )
+        counts.append(sum(len(frame.events) for frame in frames))
+    return 100 * counts[0] / counts[1], 100 * np.linalg.norm(np.subtract(*grids)) / np.linalg.norm(grids[1])
+
+
 def sampling(name: str) -> None:
-    """The worst image, against the same clips sampled every 1/32 px."""
-    shares, errors = [], []
-    for image in IMAGES:
-        grids, counts = [], []
-        for step_px in (None, 1 / 32):
-            recipe = synth.load_recipe(name, frames=6, step_px=step_px)
-            take = make_clip(footage_of(real_data() / image, recipe), recipe, 0, "train")
-            spans, frames = zip([0, *take.t_us], take.t_us, strict=False), list(take.frames)
-            grids.append(
-                [
-                    synth.voxel_grid(f.events, 180, 240, span=span)
-                    for f, span in zip(frames, spans, strict=True)
-                ]
-            )
-            counts.append(sum(len(frame.events) for frame in frames))
-        shares.append(100 * counts[0] / counts[1])
-        errors.append(100 * np.linalg.norm(np.subtract(*grids)) / np.linalg.norm(grids[1]))
-    report(
-        f"% of events at the default step, {name} recipe", min(shares), 97, detail=f"best {max(shares):.1f}"
-    )
-    report(
-        f"% voxel error at the default step, {name} recipe",
-        max(errors),
-        8,
-        at_most=True,
-        detail="each image: " + ", ".join(f"{error:.1f}" for error in errors),
-    )
+    """The worst clip of the usual images, and of three clips each of all the images."""
+    everything = sorted([*real_data().glob("panoramas/*.hdr"), *real_data().glob("photos/*.exr")])
+    for paths, clips in ([real_data() / image for image in IMAGES], 1), (everything, 3):
+        shares, errors = np.transpose([lost_by_sampling(p, name, n) for p in paths for n in range(clips)])
+        what = f"{name} recipe, worst of {len(errors)} clips"
+        report(f"% of events found, {what}", shares.min(), 97, detail=f"mean {shares.mean():.1f}")
+        detail = f"mean {errors.mean():.1f}; {(errors > 8).sum()} over"
+        report(f"% voxel error, {what}", errors.max(), 8, at_most=True, detail=detail)
 
 
 if __name__ == "__main__":

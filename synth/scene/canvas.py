@@ -20,7 +20,10 @@ FOV_DEG = (60.0, 90.0)
 ROOM = 1.8
 """A large flat picture is reduced until it is this many views across."""
 FINE = 2
-"""A flat picture's texels to a pixel. With one, the whole of a shifting view would pulse in sharpness."""
+"""Texels to a pixel. With one, a shifting view pulses in sharpness, and its light turns a corner at every
+texel, which scene samples miss: two do as much for the events as half the step does."""
+FINE_TEXELS = 1 << 22
+"""A panorama is made finer than its pixels only as far as this many texels, 64 MB, allow."""
 
 
 @dataclass(frozen=True)
@@ -45,10 +48,20 @@ def focal_px(fov_deg: float, width: int, height: int) -> float:
     return max(width, height) / 2 / math.tan(math.radians(fov_deg) / 2)
 
 
+def widest_px(lens: Lens, width: int, height: int) -> float:
+    """The most pixels of this sensor that go round a panorama."""
+    return 2 * math.pi * focal_px(min(lens.fov_deg or 180, FOV_DEG[0]), width, height)
+
+
 def most_texels(lens: Lens, width: int, height: int) -> int:
     """No canvas for this sensor has more texels than this, border included."""
-    around = 2 * math.pi * focal_px(min(lens.fov_deg or 180, FOV_DEG[0]), width, height)
+    around = _refined(widest_px(lens, width, height))
     return math.ceil((around + 4) * (around / 2 + 4))
+
+
+def _refined(around: float) -> float:
+    """The texels round a panorama that shows `around` pixels of detail."""
+    return max(around, min(FINE * around, math.sqrt(2 * FINE_TEXELS)))
 
 
 def fit_canvas(still: Still, lens: Lens, width: int, height: int) -> Canvas:
@@ -56,8 +69,8 @@ def fit_canvas(still: Still, lens: Lens, width: int, height: int) -> Canvas:
     if still.panorama:
         longest, shortest = (focal_px(lens.fov_deg or fov, width, height) for fov in FOV_DEG)
         around_px = min(max(native_width, 2 * math.pi * shortest), 2 * math.pi * longest)
-        across = max(int(min(native_width, around_px)), 2)
-        down, texels_per_px = across // 2, min(across / around_px, 1)
+        across = max(int(_refined(min(native_width, around_px))), 2)
+        down, texels_per_px = across // 2, across / around_px
     else:
         views_across = min(native_width / width, native_height / height)
         reduction, limit = max(views_across / ROOM, 1), most_texels(lens, width, height)

@@ -8,8 +8,7 @@ import cv2
 import numpy as np
 
 from synth.scene.staging import filter_sigma_px
-from synth.scene.texture import fill_border, gaussian, resized
-from synth.sites import LUMINANCE
+from synth.scene.texture import finish_planes, gaussian, resized
 
 FINE = 3
 """Texels a sensor pixel, each way. Warping a finer image keeps its sharpness from pulsing with the phase."""
@@ -59,12 +58,10 @@ class Framing:
         size = FINE * self.width, FINE * self.height
         taps = gaussian(FINE * filter_sigma_px(self.blur_px, max(self.magnification(frame), 1 / FINE)))
         planes = spent.planes if spent else np.empty((4, size[1] + 2, size[0] + 2), np.float32)
-        *rgb, luminance = planes[:, 1:-1, 1:-1]
+        rgb = planes[:3, 1:-1, 1:-1]
         for plane, light in zip(rgb, frame.rgb, strict=True):
             while len(light) >= 2 * size[1] and not any(side % 2 for side in light.shape):
                 light = resized(light, [side // 2 for side in light.shape[::-1]])  # OpenCV's quick case
             cv2.sepFilter2D(resized(light, size), -1, taps, taps, plane, borderType=cv2.BORDER_REFLECT)
-        cv2.addWeighted(rgb[0], LUMINANCE[0], rgb[1], LUMINANCE[1], 0, luminance)
-        cv2.scaleAdd(rgb[2], LUMINANCE[2], luminance, luminance)
-        fill_border(planes, panorama=False)
+        finish_planes(planes, panorama=False)
         return Plate(planes, np.dstack([plane[FINE // 2 :: FINE, FINE // 2 :: FINE] for plane in rgb]))

@@ -16,8 +16,8 @@ from trajectories import X, Y, draw_pace, handheld, random_walk
 
 KNOTS_PER_FRAME = 8
 """Each layer's matrix is set at this many instants a frame, and moves linearly between them."""
-LEAST_SAMPLES = 4
-"""In a frame, even at a standstill, where the sensor's noise and lag go on."""
+LEAST_SAMPLES = 12
+"""In a frame, even at a standstill: three to a voxel bin, so that slow motion is timed as well as fast."""
 _BLOCK = 1024
 """Knots that are probed at once, which keeps memory flat in the length of the clip."""
 _PROBES = np.array([(x / 2, y / 2, 1) for x in range(-2, 3) for y in range(-2, 3) if 2 in (abs(x), abs(y))]).T

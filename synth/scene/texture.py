@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from synth.scene.canvas import Canvas, fit_canvas, most_texels
+from synth.scene.canvas import Canvas, fit_canvas, widest_px
 from synth.scene.source import Source, SourceOptions
 from synth.scene.staging import Lens, filter_sigma_px
 from synth.scene.stills import read_still
-from synth.sites import luminance
+from synth.sites import LUMINANCE
 
 OVERSAMPLING = 2
-"""A large source is blurred at this multiple of its final size: an area average alone would alias."""
+"""A large source is blurred on this many texels a pixel: an area average alone would alias."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,23 +26,25 @@ class Texture:
 
 
 def load_texture(source: Source, options: SourceOptions, lens: Lens, width: int, height: int) -> Texture:
-    """Read a still and filter it for a sensor of this size."""
-    widest = math.isqrt(2 * most_texels(lens, width, height))
-    still = read_still(source, options, max_width=math.ceil(2.8 * widest))
+    """Read a still and filter it for a sensor of this size, a plane at a time to spare memory."""
+    still = read_still(source, options, max_width=math.ceil(2.8 * widest_px(lens, width, height)))
     canvas = fit_canvas(still, lens, width, height)
     size = np.array([canvas.width, canvas.height])
-    image = resized(still.image, np.clip(still.image.shape[1::-1], size, OVERSAMPLING * size).tolist())
+    finest = np.maximum(size, (size * OVERSAMPLING / canvas.texels_per_px).round().astype(int))
+    blurred_size = np.clip(still.image.shape[1::-1], size, finest)
     sigma_px = filter_sigma_px(lens.blur_px, max(1, 1 / canvas.reduction) / canvas.texels_per_px)
-    sigma_x, sigma_y = sigma_px * canvas.texels_per_px / size * image.shape[1::-1]
-    if sigma_px and canvas.panorama:
-        image = _blur_sphere(image, sigma_x, sigma_y)
-    elif sigma_px:
-        taps = gaussian(sigma_x), gaussian(sigma_y)
-        image = cv2.sepFilter2D(image, -1, *taps, borderType=cv2.BORDER_REFLECT)
-    image = resized(image, size.tolist())
+    sigma_x, sigma_y = sigma_px * canvas.texels_per_px / size * blurred_size
     planes = np.empty((4, canvas.height + 2, canvas.width + 2), np.float32)
-    planes[:3, 1:-1, 1:-1], planes[3, 1:-1, 1:-1] = image.transpose(2, 0, 1), luminance(image)
-    fill_border(planes, canvas.panorama)
+    for channel, plane in enumerate(planes[:3, 1:-1, 1:-1]):
+        light = resized(cv2.extractChannel(still.image, channel), blurred_size.tolist())
+        if canvas.panorama:
+            light = _blur_sphere(light, sigma_x, sigma_y)
+        else:
+            light = cv2.sepFilter2D(
+                light, -1, gaussian(sigma_x), gaussian(sigma_y), borderType=cv2.BORDER_REFLECT
+            )
+        plane[:] = resized(light, size.tolist())
+    finish_planes(planes, canvas.panorama)
     return Texture(canvas, planes, float(planes.max()))
 
 
@@ -59,7 +61,7 @@ def gaussian(sigma: float) -> np.ndarray:
 
 def _blur_sphere(image: np.ndarray, sigma_x: float, sigma_y: float) -> np.ndarray:
     """A Gaussian of one angular size everywhere: it wraps round, and widens in texels towards the poles."""
-    height, width, _ = image.shape
+    height, width = image.shape
     one = np.ones(1, np.float32)
     blurred = cv2.sepFilter2D(image, -1, one, gaussian(sigma_y), borderType=cv2.BORDER_REFLECT)
     widening = 1 / np.sin(np.pi * (np.arange(height) + 0.5) / height)
@@ -72,7 +74,11 @@ def _blur_sphere(image: np.ndarray, sigma_x: float, sigma_y: float) -> np.ndarra
     return blurred
 
 
-def fill_border(planes: np.ndarray, panorama: bool) -> None:
+def finish_planes(planes: np.ndarray, panorama: bool) -> None:
+    """Fill in the luminance and the border, from R, G and B."""
+    red, green, blue, luminance = planes[:, 1:-1, 1:-1]
+    cv2.addWeighted(red, LUMINANCE[0], green, LUMINANCE[1], 0, luminance)
+    cv2.scaleAdd(blue, LUMINANCE[2], luminance, luminance)
     if panorama:  # all longitudes meet at a pole, so they must agree there
         planes[:, [1, -2], 1:-1] = planes[:, [1, -2], 1:-1].mean(axis=2, keepdims=True)
     planes[:, 1:-1, [0, -1]] = planes[:, 1:-1, [-2, 1] if panorama else [1, -2]]

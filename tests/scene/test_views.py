@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import synth
-from synth.scene.canvas import Canvas, most_texels
+from synth.scene.canvas import Canvas, fit_canvas, most_texels
 from synth.scene.pixel import LUMINANCE, MOSAIC
 from synth.scene.renderer import Renderer
 from synth.scene.shutter import shutter_weights, single
+from synth.scene.stills import Still
 from synth.script import write_script
 from synth.sites import mosaic
 from tests import naive
@@ -112,8 +113,8 @@ def test_no_pixel_moves_more_than_the_step(number, panorama, step_px, fps):
 
 def test_sampling_adapts_to_the_speed(tmp_path):
     path = write_pfm(tmp_path / "a.pfm", cloud(0))
-    steps = [film(path, motion={"speed_px": speed})[0].meta["steps"] for speed in (0, 2, 8)]
-    assert steps == [1 + 3 * 4, 1 + 3 * 9, 1 + 3 * 33]
+    steps = [film(path, motion={"speed_px": speed})[0].meta["steps"] for speed in (0, 4, 8)]
+    assert steps == [1 + 3 * 12, 1 + 3 * 17, 1 + 3 * 33]
 
 
 @pytest.mark.parametrize(
@@ -195,6 +196,16 @@ def test_motion_blur_is_the_mean_of_the_scene_over_the_shutter(tmp_path):
         Renderer(footage.texture("train"), motion).pictures(views, [single(k) for k in range(200)]).mean(0)
     )
     assert relative_error(frames[2].blurred, truth) < 0.005 < 0.1 < relative_error(frames[2].hdr, truth)
+
+
+@pytest.mark.parametrize(
+    ("size", "texels_per_px"), [("240x180", 2), ("346x260", 1.54), ("512x512", 1.04), ("1280x720", 1)]
+)
+def test_a_panorama_is_as_fine_as_its_memory_allows(size, texels_per_px):
+    recipe = synth.load_recipe(size=size)
+    still = Still(np.ones((2, 4, 3)), True, True, {}, (8192, 4096))
+    canvas = fit_canvas(still, recipe.lens, *recipe.shape("train")[:2])
+    assert canvas.texels_per_px == pytest.approx(texels_per_px, abs=0.01)
 
 
 def test_a_shifting_picture_keeps_its_sharpness(tmp_path):

@@ -130,7 +130,8 @@ def identify(
             else:
                 hashes[source.name] = result
     # A split list may name a source that cannot be read today; that is the source's fault, not the list's.
-    splits = assign_splits({s.name: hashes.get(s.name, stamps[s.name]) for s in sources}, split_list)
+    every_hash = {source.name: hashes.get(source.name, stamps[source.name]) for source in sources}
+    splits = assign_splits(every_hash, split_list, {old.sha256: old.split for old in earlier})
     readable = ((source.name, source.kind) for source in sources if source.name in hashes)
     return {n: SourceRecord(n, kind, hashes[n], stamps[n], splits[n], 0) for n, kind in readable}, failures
 

@@ -1,14 +1,15 @@
-"""Which sources train and which test. It follows their content, so copies are never on both sides."""
+"""Which sources train and which test. No picture is on both sides."""
 
 import difflib
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
-from typing import Literal, get_args
+from typing import Literal, cast, get_args
 
 from synth.errors import InputError
+from synth.scene.versions import families
 from synth.text import read_text
 
 Split = Literal["train", "test"]
@@ -30,14 +31,27 @@ def split_of(content_hash: str) -> Split:
     return "test" if int(content_hash[:8], 16) < TEST_SHARE * 2**32 else "train"
 
 
-def assign_splits(hashes: dict[str, str], split_list: Path | None) -> dict[str, Split]:
-    """Each source's split, given its content hash by name.
+def assign_splits(
+    hashes: dict[str, str], split_list: Path | None, settled: Mapping[str, str] | None = None
+) -> dict[str, Split]:
+    """Each source's split, given its content hash by name. Copies and versions of a picture stay together.
 
-    A split list has a source or a folder on each line, with `train` or `test` before or after it; a name
-    alone is `test`. Copies follow the source that is listed, and everything else trains.
+    They go where a list puts one of them, and otherwise train. Without a list they go by their least hash,
+    unless a dataset has already `settled` one, by hash.
     """
-    if split_list is None:
-        return {name: split_of(digest) for name, digest in hashes.items()}
+    given = _listed(hashes, split_list) if split_list else settled or {}
+    splits: dict[str, Split] = {}
+    for family in families(hashes):
+        known = {digest: given[digest] for digest in family if digest in given}
+        if not split_list and not (known and len(family) > 1):
+            known = {min(family): split_of(min(family))}
+        side = "test" if "test" in known.values() else "train"
+        splits |= {digest: cast(Split, known.get(digest, side)) for digest in family}
+    return {name: splits[digest] for name, digest in hashes.items()}
+
+
+def _listed(hashes: dict[str, str], split_list: Path) -> dict[str, Split]:
+    """By hash. A line has a source or a folder, with `train` or `test` before or after it; alone, `test`."""
     members = _members(hashes)
     chosen: dict[str, tuple[Split, str]] = {}
     for where, entry, split in _entries(split_list, members):
@@ -48,7 +62,7 @@ def assign_splits(hashes: dict[str, str], split_list: Path | None) -> dict[str, 
                 raise InputError(f"{where}: {name} cannot be in {split}, since {clash} in {earlier}")
     if not chosen:
         raise InputError(f"{split_list}: names no source")
-    return {name: chosen[digest][0] if digest in chosen else "train" for name, digest in hashes.items()}
+    return {digest: split for digest, (split, _) in chosen.items()}
 
 
 def _members(hashes: dict[str, str]) -> dict[str, list[str]]:

@@ -51,3 +51,41 @@ def test_a_folder_stands_for_its_sources(tmp_path):
 def test_a_wrong_list_is_refused(tmp_path, text, cause):
     with pytest.raises(InputError, match=f"split.txt.*{cause}"):
         held_out(tmp_path, text)
+
+
+TESTS, TRAINS = "00000000", "ffffffff"
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "together"),
+    [
+        ("park.hdr", "park.exr", True),
+        ("park_1k.hdr", "Park_16K.HDR", True),
+        ("hdr/2k/park.hdr", "exr/8k/park-8k.exr", True),
+        ("park/1k.hdr", "park/4k.hdr", True),
+        ("walk 1080p.mp4", "walk 2160p.mov", True),
+        ("park_01.hdr", "park_02.hdr", False),
+        ("a/image.exr", "b/image.exr", False),
+        ("lamp_3200k.exr", "lamp_5600k.exr", False),
+    ],
+)
+def test_versions_of_a_picture_share_a_split(one, other, together):
+    splits = assign_splits({one: TESTS, other: TRAINS}, None)
+    assert splits == {one: "test", other: "test" if together else "train"}
+
+
+def test_a_version_of_a_copy_follows_it():
+    hashes = {"a.hdr": TESTS, "a.exr": TRAINS, "b.exr": TRAINS, "b_4k.exr": "eeeeeeee", "c.exr": "dddddddd"}
+    assert list(assign_splits(hashes, None).values()) == 4 * ["test"] + ["train"]
+
+
+def test_a_new_version_joins_the_one_that_is_built():
+    splits = assign_splits({"a.hdr": TRAINS, "a.exr": TESTS}, None, settled={TRAINS: "train"})
+    assert splits == {"a.hdr": "train", "a.exr": "train"}
+
+
+@pytest.mark.parametrize(("text", "version"), [("a.hdr", "test"), ("a.hdr\na.exr train", "train")])
+def test_a_version_follows_the_list_unless_it_is_listed_too(tmp_path, text, version):
+    (tmp_path / "split.txt").write_text(text)
+    splits = assign_splits({"a.hdr": "1", "a.exr": "2", "b.exr": "3"}, tmp_path / "split.txt")
+    assert splits == {"a.hdr": "test", "a.exr": version, "b.exr": "train"}

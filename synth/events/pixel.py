@@ -46,10 +46,6 @@ class Circuit(NamedTuple):
     """32 random bits, carried in a float."""
 
 
-TIMED = [Circuit._fields.index(name) for name in ("refractory_us", "corner", "leak", "shot", "hot_leak")]
-"""The columns of a wiring that `is_plain` looks at."""
-
-
 class Pixel(NamedTuple):
     """All that a pixel remembers. Counters are carried in floats, so that it is stored as one array."""
 
@@ -114,6 +110,11 @@ def circuit_of(r: np.ndarray) -> Circuit:
 def is_plain(c: Circuit) -> bool:
     """Whether nothing about the pixel depends on time passing."""
     return c.refractory_us + c.corner + c.leak + c.shot + c.hot_leak == 0
+
+
+def all_plain(wirings: np.ndarray) -> bool:
+    """`is_plain` for every row at once, in NumPy."""
+    return bool(is_plain.py_func(Circuit(*wirings.T)).all())  # type: ignore[attr-defined]
 
 
 @shared

@@ -71,3 +71,15 @@ def unpack(threads: int, arguments: Any) -> None:
     i = cuda.grid(1)
     if i < threads:
         _unpack(i, *arrays(arguments))
+
+
+@shared
+def _share_out(i: int, positions: np.ndarray, bins: int, firsts: np.ndarray, shares: np.ndarray) -> None:
+    firsts[i], shares[i] = pixel.bin_shares(positions[i], bins)
+
+
+@cuda_kernel
+def share_out(threads: int, arguments: Any) -> None:
+    i = cuda.grid(1)
+    if i < threads:
+        _share_out(i, *arrays(arguments))

@@ -75,11 +75,11 @@ def voxel_grid_on_gpu(events: Events, shape: tuple[int, int, int], span: tuple[i
     t, x, y, p = (torch.as_tensor(column).long() for column in (events.t, events.x, events.y, events.p))
     if ((x < 0) | (x >= width) | (y < 0) | (y >= height)).any():
         raise InputError(f"some events lie outside a sensor {width} wide and {height} high")
-    position = (t - span[0]).double() * ((bins - 1) / max(span[1] - span[0], 1))
-    sign = torch.where(p > 0, _VOXEL_UNIT, -_VOXEL_UNIT) * ((t >= span[0]) & (t <= span[1]))
-    grid = t.new_zeros(bins, height * width)
-    for b in range(bins):
-        grid[b].index_add_(
-            0, y * width + x, (sign * (1 - (position - b).abs()).clamp_(min=0)).round_().long()
-        )
-    return (grid.double() / _VOXEL_UNIT).float().view(shape)
+    positions = ((t - span[0]).double() * ((bins - 1) / max(span[1] - span[0], 1))).float()
+    firsts, shares = torch.empty_like(t), torch.empty_like(positions)
+    launch(kernels.share_out, t.device, len(t), positions, bins, firsts, shares)
+    signs = torch.where(p > 0, 1, -1) * ((t >= span[0]) & (t <= span[1]))
+    cells, late = (firsts * height + y) * width + x, signs * (shares * _VOXEL_UNIT).round_().long()
+    grid = t.new_zeros((bins + 1) * height * width)  # with one bin, the next one gets shares of 0
+    grid.index_add_(0, cells, signs * _VOXEL_UNIT - late).index_add_(0, cells + height * width, late)
+    return (grid.view(-1, height, width)[:bins].double() / _VOXEL_UNIT).float()

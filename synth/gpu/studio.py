@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from synth.camera.exposure import exposures
-from synth.events.pixel import TIMED
+from synth.events.pixel import all_plain
 from synth.events.voxel import BINS
 from synth.gpu import camera_kernel, scene_kernels
 from synth.gpu.device import SIMULATED, gpu_memory, upload, upload_all
@@ -42,7 +42,7 @@ class Studio:
                 self._slots[slot, : texture.planes.size] = upload(texture.planes.reshape(-1), self._device)
                 self._stocked[slot] = identity
         p = dict(zip(plan, upload_all(list(plan.values()), self._device), strict=True))
-        voxel = self._watch(p, plain=not plan["wirings"][:, TIMED].any())
+        voxel = self._watch(p, plain=all_plain(plan["wirings"]))
         hdr = self._paint(p, "sharp", 0, 3)
         mean = hdr.mean(dim=(1, 2, 3, 4))
         mean = torch.where(mean > 0, mean, 1.0)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import OpenImageIO as oiio
 
 from synth.errors import InputError
+from synth.openimageio import oiio
 from synth.scene import colour
 from synth.scene.source import Transfer
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import OpenImageIO as oiio
 
 from synth.errors import InputError
 from synth.limits import MAX_IMAGE_PIXELS, MAX_IMAGE_SIDE
+from synth.openimageio import oiio
 from synth.scene import colour
 from synth.scene.channels import Layer, Part, choose_layer
 from synth.scene.header import Encoding, read_encoding
@@ -19,12 +19,7 @@ from synth.scene.pfm import pfm_strips
 from synth.scene.repair import repair_non_finite, repair_range
 from synth.scene.source import SourceOptions, Transfer
 
-# All process-wide. Clips run in parallel, so the libraries need no threads, and theirs would hang a fork.
-oiio.attribute("openexr:core", 0)  # only the older reader decodes luminance/chroma files
-oiio.attribute("exr_threads", -1)
-oiio.attribute("threads", 1)
-oiio.attribute("imageinput:strict", 1)  # or a truncated JPEG is padded with grey
-cv2.setNumThreads(0)
+cv2.setNumThreads(0)  # clips run in parallel, and a thread pool would hang a fork
 
 _STRIP_ROWS = 256
 """A multiple of every EXR compression's block height."""

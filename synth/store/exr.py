@@ -5,7 +5,6 @@ every part's header, so a part holds many frames, but no more than a viewer can 
 """
 
 import errno
-import functools
 import math
 import os
 from collections.abc import Iterator
@@ -150,11 +149,8 @@ def _read_frame(file: Any, layout: ExrLayout, frame: int) -> np.ndarray:
     return pixels
 
 
-@functools.cache
 def _library() -> ModuleType:
     """Imported late: once OpenImageIO is loaded, --help ends in a page of its warnings about leaks."""
-    import OpenImageIO as oiio
+    from synth.openimageio import oiio
 
-    oiio.attribute("exr_threads", -1)  # a forked child would wait for ever on its parent's thread pools
-    oiio.attribute("threads", 1)
     return oiio

@@ -124,11 +124,11 @@ def test_a_burst_loses_no_event():
 
 def test_voxel_grid_stays_on_the_device(frames):
     events = synth.emulate(on_device(frames), 3000 * np.arange(len(frames)))
-    for span in (None, (2000, 9000)):
-        grid = synth.voxel_grid(events, HEIGHT, WIDTH, span=span)
+    for bins, span in (5, None), (5, (2000, 9000)), (1, None):
+        grid = synth.voxel_grid(events, HEIGHT, WIDTH, bins, span)
         assert grid.device.type == DEVICE
         np.testing.assert_allclose(
-            grid.cpu(), synth.voxel_grid(events.to_numpy(), HEIGHT, WIDTH, span=span), atol=1e-5
+            grid.cpu(), synth.voxel_grid(events.to_numpy(), HEIGHT, WIDTH, bins, span), atol=1e-5
         )
 
 

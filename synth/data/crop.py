@@ -57,10 +57,11 @@ class Crop:
 
     def events(self, events: Events) -> np.ndarray:
         """The events inside, as N×4 int64 rows of (t, x, y, p)."""
-        x = (events.x.astype(np.int64) - self.xs.start) * self.xs.step
-        y = (events.y.astype(np.int64) - self.ys.start) * self.ys.step
-        inside = (x >= 0) & (x < len(self.xs)) & (y >= 0) & (y < len(self.ys))
-        return np.stack([column[inside] for column in (events.t, x, y, events.p)], axis=1)
+        rows = np.empty((len(events), 4), np.int64)
+        xs, ys = ((span.start, span.step, len(span)) for span in (self.xs, self.ys))
+        count = _keep_inside(events.t, events.x, events.y, events.p, xs, ys, rows)
+        rows.resize((count, 4), refcheck=False)
+        return rows
 
     def red_site(self) -> np.ndarray:
         """The (row, column) of red in the item's top-left 2×2 block."""
@@ -85,3 +86,17 @@ def _split_channels(
                 red[x] = f32(row[at]) / f32(divisor)
                 green[x] = f32(row[at + u64(1)]) / f32(divisor)
                 blue[x] = f32(row[at + u64(2)]) / f32(divisor)
+
+
+@kernel
+def _keep_inside(
+    t: np.ndarray, x: np.ndarray, y: np.ndarray, p: np.ndarray,
+    xs: tuple[int, int, int], ys: tuple[int, int, int], rows: np.ndarray,
+) -> int:  # fmt: skip
+    """`xs` and `ys` are (start, step, length). A row that lies outside is overwritten, to spare a branch."""
+    count = 0
+    for i in range(len(t)):
+        column, row = (x[i] - xs[0]) * xs[1], (y[i] - ys[0]) * ys[1]
+        rows[count, 0], rows[count, 1], rows[count, 2], rows[count, 3] = t[i], column, row, p[i]
+        count += (u64(column) < u64(xs[2])) & (u64(row) < u64(ys[2]))
+    return count

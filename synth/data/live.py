@@ -5,6 +5,7 @@ import itertools
 import os
 from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,13 +15,13 @@ import numpy as np
 import torch
 import torch.distributed as dist
 from joblib.externals.loky import ProcessPoolExecutor
-from torch.utils.data import default_collate
 
 from synth.clip import make_clip
 from synth.data.crop import Crop
 from synth.data.rotation import Rotation, Turn, stills_of_split
 from synth.data.window import Photographed, Window, make_item
 from synth.errors import InputError
+from synth.footage import Footage
 from synth.recipe import Recipe, load_recipe
 from synth.scene.canvas import most_texels
 from synth.scene.split import require_split
@@ -38,7 +39,8 @@ class LiveTriplets:
     Each sample is a new clip of `window` frames from the stills of `split` under `src`, and `procedural`
     built-in scenes. `size` and `seed` override the recipe. The sources take at most `memory_gb` on the
     device. `samples_seen` is the only state: pass it as `start` to resume. `rank` and `world_size` default
-    to those of torch.distributed. `workers` processes draw the clips' motion ahead of the GPU.
+    to those of torch.distributed. `workers` processes draw the clips' motion ahead of the GPU; on the CPU,
+    as many threads film them.
     """
 
     def __init__(
@@ -91,8 +93,9 @@ class LiveTriplets:
             raise InputError(
                 f"memory_gb={memory_gb:g} is too little for this sensor: give over {needed_gb:.3f}"
             )
-        local_ranks = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-        self._workers = min(12, 3 * (joblib.cpu_count() // (4 * local_ranks))) if workers is None else workers
+        cores = joblib.cpu_count() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        usual = min(12, 3 * (cores // 4)) if self._on_gpu else min(4, cores)
+        self._workers = usual if workers is None else workers
 
     def __iter__(self) -> Iterator[dict[str, torch.Tensor]]:
         rotation = Rotation(
@@ -110,24 +113,25 @@ class LiveTriplets:
                 yield batch
 
     def _cpu_batches(self, rotation: Rotation, batches: Iterator[list[Turn]]) -> Iterator[dict[str, Any]]:
-        for turns in batches:
-            yield default_collate([self._cpu_item(rotation, turn) for turn in turns])
+        """Threads film the clips, since the loops free the GIL. Each item is let go once it is copied in."""
+        with ThreadPoolExecutor(max(self._workers, 1)) as pool:
+            for turns in batches:
+                footages, batch = [rotation.footage(turn.position) for turn in turns], {}
+                for row, item in enumerate(pool.map(self._cpu_item, footages, [t.number for t in turns])):
+                    for key in list(item):
+                        if not row:
+                            batch[key] = item[key].new_empty(len(turns), *item[key].shape)
+                        batch[key][row] = item.pop(key)
+                yield batch
 
-    def _cpu_item(self, rotation: Rotation, turn: Turn) -> dict[str, Any]:
-        take = make_clip(rotation.footage(turn.position), self.recipe, turn.number, self.split)
-        frames = list(take.frames)
-        hdr, ldr, flow = (
-            np.array([getattr(frame, name) for frame in frames]) for name in ("hdr", "ldr", "flow")
-        )
-        window = Window(
-            0,
-            np.append(0, take.t_us),
-            [frame.events for frame in frames],
-            hdr,
-            flow if self.recipe.flow else None,
-        )
-        whole = Crop(range(hdr.shape[1]), range(hdr.shape[2]))
-        return make_item(window, Photographed(ldr, frames[0].exposure, take.crf), whole, self.recipe)
+    def _cpu_item(self, footage: Footage, number: int) -> dict[str, Any]:
+        take = make_clip(footage, self.recipe, number, self.split)
+        parts = ((frame.events, frame.hdr, frame.ldr, frame.flow, frame.exposure) for frame in take.frames)
+        events, hdr, ldr, flow, exposures = zip(*parts, strict=True)
+        flows = np.array(flow) if self.recipe.flow else None
+        window = Window(0, np.append(0, take.t_us), events, np.array(hdr), flows)
+        whole = Crop(*map(range, hdr[0].shape[:2]))
+        return make_item(window, Photographed(np.array(ldr), exposures[0], take.crf), whole, self.recipe)
 
     def _gpu_batches(self, rotation: Rotation, batches: Iterator[list[Turn]]) -> Iterator[dict[str, Any]]:
         from synth.gpu.studio import Studio

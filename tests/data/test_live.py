@@ -55,6 +55,10 @@ def test_it_resumes_from_a_count_at_any_batch_size(live):
     assert torch.equal(samples(source, 1), samples(live(start=6), 1))
 
 
+def test_threads_change_nothing(live):
+    assert torch.equal(*(samples(live(batch_size=5, workers=n), 2, "voxel") for n in (0, 3)))
+
+
 def test_ranks_share_out_the_clips(live, monkeypatch):
     whole = samples(live(), 2)
     assert torch.equal(samples(live(rank=0, world_size=2), 1), whole[0::2])

@@ -2,10 +2,7 @@
 
 import functools
 import itertools
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +11,7 @@ import torch
 import synth
 from benchmarks import peer
 from benchmarks.scenes import IMAGES, SIZES, footage_of
-from benchmarks.timing import best_times, real_data, report
+from benchmarks.timing import best_times, real_data, report, run_command
 from synth.clip import make_clip
 from synth.data import TripletDataset
 from synth.recipe import Recipe
@@ -52,14 +49,6 @@ def peer_clip(path: Path, recipe: Recipe, folder: Path) -> functools.partial[Non
     return functools.partial(peer.build_clip, image, views, shape[:2], shape[2], folder)
 
 
-def run_build(*arguments: object) -> float:
-    start = time.perf_counter()
-    subprocess.run(
-        [sys.executable, "-m", "synth.build", *map(str, arguments)], check=True, capture_output=True
-    )
-    return time.perf_counter() - start
-
-
 def build_and_load(size: str, frames: int, root: Path) -> None:
     recipe, rng = synth.load_recipe("hdrev", size=size, frames=frames), np.random.default_rng(0)
     building, loading, counts, stored = np.zeros(2), np.zeros(2), np.zeros(2, int), 0
@@ -69,7 +58,7 @@ def build_and_load(size: str, frames: int, root: Path) -> None:
         building += best_times(ours, theirs, repeats=1)
         (folder / "split.txt").write_text(f"{path.name} train")
         flags = "--recipe", "hdrev", "--size", size, "--frames", frames, "--split-list", folder / "split.txt"
-        run_build("--src", path, "--out", folder / "data", *flags)
+        run_command("build", "--src", path, "--out", folder / "data", *flags)
         dataset, starts = (
             TripletDataset(folder / "data", window=WINDOW),
             range(0, frames - WINDOW + 1, WINDOW),

@@ -4,8 +4,6 @@ import importlib.util
 import itertools
 import math
 import shutil
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -17,7 +15,7 @@ import torch.nn.functional as F
 
 import synth
 from benchmarks.scenes import IMAGES, footage_of, moving_frames
-from benchmarks.timing import best_times, real_data, report
+from benchmarks.timing import best_times, real_data, report, run_command
 from synth.data import LiveTriplets
 from synth.script import write_script
 
@@ -105,20 +103,10 @@ def stored_build() -> None:
     src, share = real_data() / "panoramas", min(shutil.disk_usage(tempfile.gettempdir()).free / 60e9, 1)
     per_source = math.ceil(share * PAPER_FRAMES / 40 / len(list(src.glob("*.hdr"))))
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "synth.build", "--src", src, "--device", "cuda", "--out"]
-        subprocess.run(
-            [*command, f"{folder}/warm", "--frames", "2", "--workers", "1"], check=True, capture_output=True
-        )
-        start = time.perf_counter()
-        subprocess.run(
-            [*command, f"{folder}/data", "--clips-per-source", str(per_source)],
-            check=True,
-            capture_output=True,
-        )
-        seconds, frames = (
-            time.perf_counter() - start,
-            int(synth.open_dataset(f"{folder}/data").frame_counts.sum()),
-        )
+        command = "build", "--src", src, "--device", "cuda", "--out"
+        run_command(*command, f"{folder}/warm", "--frames", 2, "--workers", 1)
+        seconds, _ = run_command(*command, f"{folder}/data", "--clips-per-source", per_source)
+        frames = int(synth.open_dataset(f"{folder}/data").frame_counts.sum())
     detail = f"{frames:,} frames in {seconds:.1f} s on {joblib.cpu_count()} cores"
     report(
         f"seconds to store {PAPER_FRAMES:,} frames",

@@ -2,14 +2,12 @@
 
 import resource
 import shutil
-import subprocess
-import sys
 import tempfile
 import time
 from functools import partial
 from pathlib import Path
 
-from benchmarks.timing import best_times, real_data, report
+from benchmarks.timing import best_times, real_data, report, run_command
 from synth.builder.folder import claim
 from synth.builder.plan import Request
 from synth.builder.pools import open_pool
@@ -22,19 +20,9 @@ from synth.store.record import ClipEntry
 from synth.store.stored_recipe import to_stored
 
 
-def wall_s(*words: object) -> float:
-    """How long a Python command takes from start to end."""
-    start = time.perf_counter()
-    if (
-        done := subprocess.run([sys.executable, *map(str, words)], capture_output=True, text=True)
-    ).returncode:
-        raise SystemExit(done.stderr)
-    return time.perf_counter() - start
-
-
 def build_s(out: Path, *flags: object) -> float:
     shutil.rmtree(out, ignore_errors=True)
-    return wall_s("-m", "synth.build", "--out", out, *flags)
+    return run_command("build", "--out", out, *flags)[0]
 
 
 def whole_commands(root: Path) -> None:
@@ -43,7 +31,7 @@ def whole_commands(root: Path) -> None:
     report("one-clip build, start to end (s)", one_clip_s, 3, at_most=True)
     flags = "--src", panoramas, "--clips-per-source", 5
     one, two = (build_s(out, *flags, "--workers", workers) for workers in (1, 2))
-    again = wall_s("-m", "synth.build", "--out", out, *flags)
+    again = run_command("build", "--out", out, *flags)[0]
     report("two workers ÷ one", one / two, 1.8, detail=f"{one:.1f} s, {two:.1f} s; run again, {again:.1f} s")
     events = sum(clip.event_counts.sum() for clip in open_dataset(out))
     size = sum(path.stat().st_size for path in out.glob("clips/*/events.parquet"))

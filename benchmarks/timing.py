@@ -1,6 +1,9 @@
 """Time two things side by side, and print the result beside its target."""
 
 import os
+import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -17,6 +20,18 @@ def best_times(
             job()
             record.append(clock() - start)
     return [min(record[1:]) for record in times]
+
+
+def run_command(name: str, *arguments: object) -> tuple[float, float]:
+    """`python -m synth.NAME`: its seconds from start to end, and the peak MB of its largest process."""
+    command, start = [sys.executable, "-m", f"synth.{name}", *map(str, arguments)], time.perf_counter()
+    with tempfile.TemporaryFile("w+") as log:
+        process = subprocess.Popen(command, stdout=log, stderr=log)
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+        if process.returncode:
+            log.seek(0)
+            raise SystemExit(log.read())
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
 
 
 def report(what: str, value: float, target: float, *, at_most: bool = False, detail: str = "") -> None:

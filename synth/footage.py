@@ -58,19 +58,13 @@ class Footage:
         texture = self.texture(split)
         motion = script.motion(texture.canvas, recipe.shape(split))
         if device == "cpu":
-            renderer: Any = Renderer(texture, motion)
+            passages = film_still(Renderer(texture, motion), motion, wanted)
         else:
             from synth.gpu.scene import CudaRenderer
 
-            renderer = CudaRenderer(texture, motion, device)
+            passages = film_still(CudaRenderer(texture, motion, device), motion, wanted)
         peak = 1.001 * texture.peak * max([1, *(prop["gain"] for prop in motion.values["objects"])])
-        return Scene(
-            motion.frame_us[1:],
-            peak,
-            motion.values,
-            film_still(renderer, motion, wanted),
-            texture.canvas.level,
-        )
+        return Scene(motion.frame_us[1:], peak, motion.values, passages, texture.canvas.level)
 
     def _cuts(self, split: str) -> list[Any]:
         from synth.scene.video import scan_video  # FFmpeg is slow to load, and stills do without it

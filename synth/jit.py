@@ -7,20 +7,19 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite.binding import get_host_cpu_name
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ROOT = Path(__file__).parent
 SHARED_FILES = sorted(
     [
-        _ROOT / "fmath.py",
-        _ROOT / "rng.py",
-        _ROOT / "gpu/reel.py",
-        _ROOT / "gpu/launch.py",
+        *(_ROOT / name for name in ("jit.py", "fmath.py", "rng.py", "events/sensor.py")),
+        *(_ROOT / "gpu" / name for name in ("reel.py", "launch.py")),
         *_ROOT.glob("*/pixel.py"),
     ]
 )
-"""The files whose functions are compiled into loops that live elsewhere."""
+"""The files whose functions, constants or options are compiled into loops that live elsewhere."""
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in SHARED_FILES)).hexdigest()[:12]
 
 
@@ -37,8 +36,10 @@ def cached(compiler: Callable[[Function], Any], function: Function) -> Any:
 
     Numba notices changes to the function's own file only. It files its cache under the function's name,
     so putting a digest of the shared files in that name keeps a stale callee from ever being loaded.
+    The processor is named too: Numba numbers a name's files without a lock, so the unlike nodes of a cluster,
+    compiling at once into one home folder, could otherwise be handed each other's code.
     """
-    function.__qualname__ += f"_{_DIGEST}"
+    function.__qualname__ += f"_{_DIGEST}_{get_host_cpu_name()}"
     compiled = compiler(function)
     with contextlib.suppress(RuntimeError):
         compiled.enable_caching()

@@ -1,5 +1,6 @@
 """The project's own float32 functions and random numbers, and how compiled code is cached."""
 
+import ast
 import math
 import os
 import re
@@ -52,6 +53,21 @@ def test_every_file_that_lends_compiled_code_to_another_is_in_the_cache_digest()
         path for path in root.rglob("*.py") if re.search(r"^@shared\ndef [a-z]", path.read_text(), re.M)
     }
     assert lenders and lenders <= set(jit.SHARED_FILES)
+
+
+def test_constants_that_are_compiled_in_come_from_shared_files():
+    root, borrowed = Path(synth.__file__).parent, set()
+    for path in root.rglob("*.py"):
+        tree = ast.parse(path.read_text()).body
+        origins = {
+            a.name: node.module for node in tree if isinstance(node, ast.ImportFrom) for a in node.names
+        }
+        for node in tree:
+            if {"shared", "kernel"} & {ast.unparse(d) for d in getattr(node, "decorator_list", [])}:
+                names = {name.id for name in ast.walk(node) if isinstance(name, ast.Name)}
+                borrowed |= {origins[name] for name in names & origins.keys() if name.isupper()}
+    assert "synth.events.sensor" in borrowed
+    assert {root.parent / f"{module.replace('.', '/')}.py" for module in borrowed} <= set(jit.SHARED_FILES)
 
 
 def test_a_changed_callee_is_never_served_from_the_cache(tmp_path):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from synth.scene.plan import Choreography
 from synth.scene.shutter import frame_blends
 
 if TYPE_CHECKING:
+    from synth.gpu.scene import CudaRenderer
+    from synth.scene.renderer import Renderer
     from synth.scene.video import VideoScene
 
 
@@ -27,8 +29,7 @@ class Wanted:
     flow: bool
 
 
-def film_still(renderer: Any, motion: Choreography, wanted: Wanted) -> Iterator[Passage]:
-    """`renderer` is a `Renderer`, or its twin on the GPU."""
+def film_still(renderer: Renderer | CudaRenderer, motion: Choreography, wanted: Wanted) -> Iterator[Passage]:
     t_us, frame_samples = motion.sample_times(wanted.step_px)
     yield Passage(t_us[:1], renderer.samples(motion.views(t_us[:1]), wanted.plane))
     for frame in range(0, len(frame_samples) - 1, renderer.batch_frames):

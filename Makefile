@@ -8,7 +8,7 @@ TORCH ?= torch==2.13.0
 
 PY = $(VENV)/bin/python
 INSTALL = $(PY) -m pip install --quiet --disable-pip-version-check
-BENCHMARKS = emulator build scaling video formats survey
+BENCHMARKS = emulator build scaling video formats survey commands
 
 .PHONY: dataset test lint bench test-gpu bench-gpu
 

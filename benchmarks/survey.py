@@ -8,10 +8,11 @@ import resource
 import shutil
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, get_args
 
+import av
 import cv2
 import numpy as np
 
@@ -84,6 +85,34 @@ def large_picture(path: Path, rows: int, columns: int) -> Path:
     return path
 
 
+def panning_frames(picture: Path, count: int) -> Iterator[np.ndarray]:
+    """3840×2160 views of a large picture, 24 pixels apart."""
+    image = synth.read_hdr(picture)
+    return (image[4 * k :, 24 * k :][:2160, :3840] for k in range(count))
+
+
+def large_video(path: Path, picture: Path) -> Path:
+    """4K HLG in ten-bit HEVC, as phones record it."""
+    with av.open(str(path), "w") as file:
+        options = {"preset": "ultrafast", "x265-params": "log-level=none"}
+        stream = file.add_stream("libx265", 30, options, width=3840, height=2160, pix_fmt="yuv420p10le")
+        stream.codec_context.color_trc = 18
+        for frame in panning_frames(picture, 13):
+            codes = (65535 * np.sqrt(frame / (frame + 3))).astype(np.uint16)
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(codes, "rgb48le")))
+        file.mux(stream.encode())
+    return path
+
+
+def sequence(folder: Path, picture: Path) -> Path:
+    """1920×1080 Radiance frames."""
+    folder.mkdir()
+    (folder / "fps.txt").write_text("30")
+    for k, frame in enumerate(panning_frames(picture, 13)):
+        cv2.imwrite(str(folder / f"{k}.hdr"), cv2.resize(frame, (1920, 1080))[..., ::-1])
+    return folder
+
+
 def source_of(path: Path) -> Source:
     return find_sources(path, synth.load_recipe().source).sources[0]
 
@@ -101,11 +130,17 @@ def main(root: Path) -> None:
     panorama, photo = large_picture(root / "8k.hdr", 8, 8), large_picture(root / "8k-flat.hdr", 10, 8)
     little = Path(shutil.copy(real_data() / "panoramas/workshop.hdr", root))
     video, scene = source_of(real_data() / "video/hdr10-av1.mp4"), procedural_sources(1, 77)[0]
+    phone, rendered = (
+        source_of(large_video(root / "4k.mp4", photo)),
+        source_of(sequence(root / "frames", photo)),
+    )
     for what, small, large, frames in [
         ("panorama (1K; 8K, 400 frames)", source_of(little), source_of(panorama), 400),
         ("photograph (0.3 MP; 8K)", source_of(real_data() / "photos/Carrots.exr"), source_of(photo), 40),
         ("procedural scene", scene, scene, 40),
-        ("HDR10 video", video, video, 3),
+        ("HDR10 video (720p, a fast pan)", video, video, 3),
+        ("HLG video (4K)", phone, phone, 12),
+        ("image sequence (1080p)", rendered, rendered, 12),
     ]:
         row(f"build, {what}", store, (small, "default", SMALL, 40), (large, "default", LARGE, frames), root)
     for name in recipe_names():

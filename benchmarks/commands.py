@@ -11,6 +11,7 @@ from benchmarks.timing import real_data, run_command
 SIZES = ("64x64", "1280x720")
 FORMATS = ("dsec", "e2vid-h5", "e2vid-txt", "npz", "hdrev", "hdrev-diff")
 TINY = ("--preset", "fast", "--steps", 10, "--batch-size", 2, "--crop", 48, "--width", 8, "--device", "cpu")
+ONE_WINDOW = ("--split", "train", "--limit", 1, "--no-lpips")
 
 
 def costs(size: str, root: Path) -> dict[str, tuple[float, float]]:
@@ -26,10 +27,11 @@ def costs(size: str, root: Path) -> dict[str, tuple[float, float]]:
         "preview": ("preview", data, "--out", root / "preview"),
         **{f"export, {f}": ("export", data, "--format", f, "--out", root / f) for f in FORMATS},
         "train, 10 steps at width 8": ("train", *TINY, "--data", data, "--out", run),
-        "evaluate, without LPIPS": ("evaluate", data, run, "--split", "train", "--no-lpips"),
-        "reconstruct": ("reconstruct", run, data, "--out", root / "video"),
+        "evaluate, one window, no LPIPS": ("evaluate", data, run, *ONE_WINDOW),
     }
-    return {what: run_command(*words) for what, words in commands.items()}
+    found = {what: run_command(*words) for what, words in commands.items()}
+    (clip,) = (data / "clips").iterdir()
+    return found | {"reconstruct": run_command("reconstruct", run, clip, "--out", root / "video")}
 
 
 def main() -> None:

@@ -10,3 +10,5 @@ from .recipe import load_recipe as load_recipe
 from .scene.stills import read_hdr as read_hdr
 from .store.clip import Clip as Clip
 from .store.dataset import open_dataset as open_dataset
+
+__version__: str

@@ -1,6 +1,5 @@
 """`manifest.json` and `index.parquet`: what a dataset was made from, and which clips it holds."""
 
-import importlib.metadata
 import json
 import re
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel, Field, ValidationError
 
+import synth
 from synth.errors import InputError
 from synth.store.files import Digest
 from synth.store.record import ClipEntry, DamagedError, require_size
@@ -38,7 +38,8 @@ INDEX_SCHEMA = pa.schema(
 
 
 def software_version() -> str:
-    return importlib.metadata.version("evhdr-synth")
+    """From the source, since the metadata of an editable install stays behind after a pull."""
+    return synth.__version__
 
 
 ID_DIGITS = 12

@@ -1,7 +1,7 @@
 """A source, opened once so that many clips can be filmed from it."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from synth.scene.filming import Wanted, film_still, film_video
 from synth.scene.passage import Passage
 from synth.scene.pixel import LUMINANCE, MOSAIC
 from synth.scene.renderer import Renderer
-from synth.scene.source import MOVING, Source
+from synth.scene.source import MOVING, Cut, Source
 from synth.scene.texture import Texture, load_texture
 from synth.script import Script
 
@@ -30,8 +30,12 @@ class Scene:
 
 
 class Footage:
-    def __init__(self, source: Source, source_hash: str, recipe: Recipe) -> None:
-        self.source, self.source_hash, self._recipe = source, source_hash, recipe
+    """A video is scanned when it is first filmed, unless the `known` cuts, by number, hold that clip's."""
+
+    def __init__(
+        self, source: Source, source_hash: str, recipe: Recipe, known: Mapping[int, Cut] | None = None
+    ) -> None:
+        self.source, self.source_hash, self._recipe, self._known = source, source_hash, recipe, known or {}
         self._textures: dict[tuple[int, int], Texture] = {}
 
     @property
@@ -40,7 +44,7 @@ class Footage:
 
     def clip_count(self, clips_per_source: int, split: str) -> int:
         """A still gives as many clips as are asked for, and a video as many as it is cut into."""
-        return len(self._cuts(split)) if self.is_video else clips_per_source
+        return len(self.cuts(split)) if self.is_video else clips_per_source
 
     def texture(self, split: str) -> Texture:
         """A still, decoded and filtered on first use."""
@@ -66,7 +70,8 @@ class Footage:
         peak = 1.001 * texture.peak * max([1, *(prop["gain"] for prop in motion.values["objects"])])
         return Scene(motion.frame_us[1:], peak, motion.values, passages, texture.canvas.level)
 
-    def _cuts(self, split: str) -> list[Any]:
+    def cuts(self, split: str) -> list[Cut]:
+        """A video's clips. Finding them decodes all of it."""
         from synth.scene.video import scan_video  # FFmpeg is slow to load, and stills do without it
 
         return scan_video(self.source, self._recipe.source, self._recipe.shape(split)[2])
@@ -74,7 +79,7 @@ class Footage:
     def _video_scene(self, number: int, split: str, wanted: Wanted, device: str) -> Scene:
         from synth.scene.video import VideoScene
 
-        recipe, cut = self._recipe, self._cuts(split)[number]
+        recipe, cut = self._recipe, self._known.get(number) or self.cuts(split)[number]
         video = VideoScene(
             self.source, recipe.source, cut, *recipe.shape(split)[:2], recipe.step_px, recipe.lens.blur_px
         )

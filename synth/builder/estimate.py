@@ -136,7 +136,7 @@ def _spread(plan: Plan, count: int) -> Iterator[Batch]:
     for batch in plan.work:
         stop = first + len(batch.numbers)
         if numbers := [batch.numbers[pick - first] for pick in picks if first <= pick < stop]:
-            yield dataclasses.replace(batch, numbers=numbers)
+            yield batch.part(numbers)
         first = stop
 
 

@@ -14,10 +14,10 @@ from tqdm import tqdm
 
 from synth.builder.folder import clips_on_disk, existing_manifest
 from synth.builder.pools import Pool
-from synth.builder.tasks import Batch, count_cuts, require_software, run_batches
+from synth.builder.tasks import Batch, require_software, run_batches, scan
 from synth.errors import InputError
 from synth.recipe import Recipe
-from synth.scene.source import MOVING, Source, content_hash, stamp
+from synth.scene.source import MOVING, Cut, Source, content_hash, stamp
 from synth.scene.split import assign_splits
 from synth.store.manifest import Failure, Manifest, SourceRecord
 from synth.store.stored_recipe import from_stored, to_stored
@@ -89,16 +89,18 @@ def plan_build(request: Request, pool: Pool) -> Plan:
     built = {name: numbers for name, numbers in built.items() if name not in stale}
     copies = _copies(records.values(), built)
     originals = [source for source in request.sources if source.name in records and source.name not in copies]
-    cuts = {old.name: old.clips for old in earlier if old.name in built and old.kind in MOVING}
-    cuts |= _count_cuts([s for s in originals if s.name not in cuts], records, request.recipe, pool, failures)
+    counts = {old.name: old.clips for old in earlier if old.name in built and old.kind in MOVING}
+    finished = {name for name, count in counts.items() if len(built[name]) >= count}
+    cuts = _scan([s for s in originals if s.name not in finished], records, request.recipe, pool, failures)
+    counts = {name: len(found) for name, found in cuts.items()} | counts
     work, kept = [], set()
     for source in originals:
-        asked, have = cuts.get(source.name, request.clips_per_source), built.get(source.name, set())
+        asked, have = counts.get(source.name, request.clips_per_source), built.get(source.name, set())
         count = asked if request.prune else max(asked, max(have, default=-1) + 1)
         record = records[source.name] = dataclasses.replace(records[source.name], clips=count)
         kept |= {record.clip_name(number) for number in have if number < count}
         if missing := missing_numbers(count, have):
-            work.append(Batch(source, record, missing))
+            work.append(Batch(source, record, missing, dict(enumerate(cuts.get(source.name, [])))))
     if previous and kept:
         settings = settings.model_copy(update={"software": previous.software})
     if work:
@@ -203,21 +205,21 @@ def _copies(records: Iterable[SourceRecord], built: dict[str, set[int]]) -> dict
     return {r.name: first[r.sha256] for r in ordered if first.setdefault(r.sha256, r.name) != r.name}
 
 
-def _count_cuts(
+def _scan(
     sources: list[Source],
     records: dict[str, SourceRecord],
     recipe: Recipe,
     pool: Pool,
     failures: list[Failure],
-) -> dict[str, int]:
+) -> dict[str, list[Cut]]:
     """Scan the videos and sequences. One that cannot be read has no cuts, and joins `failures`."""
     batches = [Batch(source, records[source.name], ()) for source in sources if source.kind in MOVING]
-    results = run_batches(pool, partial(count_cuts, recipe), batches)
+    results = run_batches(pool, partial(scan, recipe), batches)
     cuts = {}
     bar = tqdm(results, "scanning", len(batches), unit="video", leave=False, disable=not batches)
     for batch, [result] in bar:
-        cuts[batch.source.name] = result if isinstance(result, int) else 0
-        if not isinstance(result, int):
+        cuts[batch.source.name] = [] if isinstance(result, Failure) else result
+        if isinstance(result, Failure):
             failures.append(result)
     return cuts
 

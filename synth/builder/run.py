@@ -88,7 +88,7 @@ def batches(work: list[Batch], workers: int) -> Iterator[Batch]:
         numbers = batch.numbers
         while numbers:
             size = min(math.ceil(left / (4 * workers)), BATCH_CLIPS, len(numbers))
-            yield replace(batch, numbers=numbers[:size])
+            yield batch.part(numbers[:size])
             numbers, left = numbers[size:], left - size
 
 

@@ -5,16 +5,16 @@ from __future__ import annotations
 import dataclasses
 import platform
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from synth.builder.pools import Crash, Pool, Result, run_twice
 from synth.errors import InputError
 from synth.recipe import Recipe
-from synth.scene.source import Source, stamp
+from synth.scene.source import MOVING, Cut, Source, stamp
 from synth.store.manifest import Failure, SourceRecord, software_version
 from synth.store.record import ClipEntry, is_published, read_record
 
@@ -32,6 +32,11 @@ class Batch:
     source: Source
     record: SourceRecord
     numbers: Sequence[int]
+    cuts: Mapping[int, Cut] = field(default_factory=dict)
+    """By number, if the source is a video that has been scanned. They spare each worker a scan of its own."""
+
+    def part(self, numbers: Sequence[int]) -> Batch:
+        return Batch(self.source, self.record, numbers, {n: self.cuts[n] for n in numbers if n in self.cuts})
 
 
 @dataclass(frozen=True)
@@ -78,10 +83,10 @@ def _require_gpu(device: str) -> None:
     require_gpu(device)
 
 
-def count_cuts(recipe: Recipe, batch: Batch) -> list[int | Failure]:
-    """How many clips a video or a sequence gives."""
+def scan(recipe: Recipe, batch: Batch) -> list[list[Cut] | Failure]:
+    """The clips that a video or a sequence gives."""
     try:
-        return [_footage(batch, recipe).clip_count(1, batch.record.split)]
+        return [_footage(batch, recipe).cuts(batch.record.split)]
     except Exception as error:
         return [_failure(batch, None, error)]
 
@@ -137,17 +142,16 @@ _last = threading.local()
 
 def _footage(batch: Batch, recipe: Recipe) -> Footage:
     """The decoded source. A worker keeps its latest, so it decodes once however many batches it is given."""
-    import cv2
-
     from synth.footage import Footage
 
-    cv2.setNumThreads(1)  # Dask starts its workers itself, without our environment
+    if batch.source.kind in MOVING:
+        _last.key = _last.footage = None
+        return Footage(batch.source, batch.record.sha256, recipe, batch.cuts)
     key = batch.source, batch.record.sha256, recipe
     if getattr(_last, "key", None) != key:
         _last.key = _last.footage = None
         footage = Footage(batch.source, batch.record.sha256, recipe)
-        if not footage.is_video:
-            footage.texture(batch.record.split)  # now, so that a bad file is one failure, not one a clip
+        footage.texture(batch.record.split)  # now, so that a bad file is one failure, not one a clip
         _last.key, _last.footage = key, footage
     return _last.footage
 

@@ -2,7 +2,6 @@
 
 import statistics
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ import cv2
 import numpy as np
 
 from synth.scene.flow import estimate_flows, lies_inside, pixel_grid, sample
+from synth.scene.source import Cut
 
 THUMBNAIL = (96, 64)
 """The width and height at which frames are compared."""
@@ -32,18 +32,6 @@ class Glimpse(NamedTuple):
     """Luminance: float32, of size `THUMBNAIL`."""
     peak: float
     """No value in the full frame exceeds this."""
-
-
-@dataclass(frozen=True)
-class Cut:
-    """The frames of one clip, all from one scene."""
-
-    first_frame: int
-    """The index in the source of the frame that the clip starts on."""
-    t_us: tuple[int, ...]
-    """The times on the source's clock: that frame's, then those of the clip's own frames."""
-    key_us: int
-    peak: float
 
 
 def find_cuts(glimpses: Iterable[Glimpse], frames: int) -> list[Cut]:

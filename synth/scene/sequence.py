@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import cv2
 
 from synth.errors import InputError
-from synth.scene.cuts import THUMBNAIL, Cut, Glimpse
+from synth.scene.cuts import THUMBNAIL, Glimpse
 from synth.scene.framing import Decoded, Framing
 from synth.scene.image_file import read_picture
-from synth.scene.source import Source, SourceOptions, sequence_times_us
+from synth.scene.source import Cut, Source, SourceOptions, sequence_times_us
 from synth.scene.stills import is_hdr
 from synth.sites import luminance
 

@@ -52,6 +52,18 @@ class Source:
         return self.frames or ((self.path,) if self.path else ())
 
 
+@dataclass(frozen=True)
+class Cut:
+    """The frames of one clip of a video, all from one scene."""
+
+    first_frame: int
+    """The index in the source of the frame that the clip starts on."""
+    t_us: tuple[int, ...]
+    """The times on the source's clock: that frame's, then those of the clip's own frames."""
+    key_us: int
+    peak: float
+
+
 def procedural_sources(count: int, seed: int) -> list[Source]:
     """Built-in scenes. Asking for more keeps the earlier ones as they were."""
     return [Source(f"procedural/{seed}-{i:06d}", "procedural", seed=(seed, i)) for i in range(count)]

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from synth.errors import InputError
-from synth.scene.cuts import Cut, find_cuts
+from synth.scene.cuts import find_cuts
 from synth.scene.framing import Framing
 from synth.scene.interpolation import VideoInterval
 from synth.scene.sequence import ImageSequence
-from synth.scene.source import Source, SourceOptions, stamp
+from synth.scene.source import Cut, Source, SourceOptions, stamp
 from synth.scene.video_file import VideoFile
 
 _ROUNDING = 1.001

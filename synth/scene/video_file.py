@@ -16,10 +16,10 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from synth.errors import InputError
 from synth.jit import kernel
 from synth.scene import colour
-from synth.scene.cuts import THUMBNAIL, Cut, Glimpse
+from synth.scene.cuts import THUMBNAIL, Glimpse
 from synth.scene.framing import Decoded, Framing
 from synth.scene.image_file import check_size
-from synth.scene.source import Source, SourceOptions, Transfer
+from synth.scene.source import Cut, Source, SourceOptions, Transfer
 from synth.sites import luminance
 
 # Tags, as numbered by ITU-T H.273.

@@ -1,6 +1,5 @@
 """Growing a dataset, and refusing to mix it."""
 
-import importlib.metadata
 import os
 import re
 import shutil
@@ -14,7 +13,9 @@ from synth.builder.check import check_dataset
 from synth.builder.repair import repair
 from synth.builder.run import build
 from synth.errors import InputError
+from synth.scene import video
 from synth.store.dataset import open_dataset
+from tests.scene.media import pan, write_video
 
 
 def clips(site):
@@ -78,7 +79,7 @@ def test_another_recipe_is_refused_with_the_field_named(site, change, message):
 def test_another_version_adds_no_clips_but_reads_verifies_and_prunes(site, monkeypatch):
     old = site.build(clips_per_source=2).manifest.software
     before = site.content()
-    monkeypatch.setattr(importlib.metadata, "version", lambda name: "99.0")
+    monkeypatch.setattr("synth.__version__", "99.0")
     refusal = rf"evhdr-synth {re.escape(old)}, .* has 99\.0"
     with pytest.raises(InputError, match=refusal):
         site.build(clips_per_source=3)
@@ -97,7 +98,7 @@ def test_another_version_adds_no_clips_but_reads_verifies_and_prunes(site, monke
 
 
 def test_a_worker_with_another_version_stops_the_build(site):
-    other = "import importlib.metadata as m; m.version = lambda name: '99.0'"
+    other = "import synth; synth.__version__ = '99.0'"
     code, output = site.command("--workers", 1, in_workers=other)
     assert code == 1 and "has 99.0" in output and not list(site.out.glob("clips/*"))
 
@@ -185,6 +186,18 @@ def test_a_video_gives_as_many_clips_as_it_has_cuts_and_is_scanned_once(site, da
     assert [entry.frames for entry in outcome.entries if entry.source.endswith("mp4")] == [50, 50, 26]
     monkeypatch.setattr(tasks, "_footage", lambda batch, recipe: pytest.fail("decoded"))
     assert build(request, site.pool).new == []
+
+
+def test_no_worker_scans_a_video_again_even_on_resuming(site, monkeypatch):
+    write_video(site.src / "a.mkv", pan(0, 13))
+    scan_video, scans = video.scan_video, []
+    monkeypatch.setattr(video, "scan_video", lambda *args: scans.append(args) or scan_video(*args))
+    names = [entry.name for entry in site.build().entries if entry.source == "a.mkv"]
+    whole = site.content()
+    assert len(names) == 4 and len(scans) == 1
+    for name in names[1::2]:
+        shutil.rmtree(site.out / "clips" / name)
+    assert len(site.build().new) == 2 and len(scans) == 2 and site.content() == whole
 
 
 def test_a_users_curves_travel_with_the_dataset(site, data):

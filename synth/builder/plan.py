@@ -67,12 +67,16 @@ def plan_build(request: Request, pool: Pool) -> Plan:
     """Changes nothing on disk. Raises InputError if the request would mix with what is there."""
     previous = existing_manifest(request.out)
     on_disk = clips_on_disk(request.out, previous)
-    settings = Manifest(device=request.device, recipe=to_stored(request.recipe), sources=[])
+    settings = Manifest(
+        device=request.device, recipe=to_stored(request.recipe), listed=bool(request.split_list), sources=[]
+    )
     if previous and on_disk:
         _require_same_settings(request.out, previous, settings)
     earlier = previous.sources if previous else []
     built = _built_numbers(earlier, on_disk)
-    records, failures = identify(request.sources, earlier, request.split_list)
+    # Hashes move no source, whichever of its versions come or go. A forgotten list is caught below.
+    settled = {} if previous and previous.listed else {old.sha256: old.split for old in earlier}
+    records, failures = identify(request.sources, earlier, request.split_list, settled)
     made_from = [old for old in earlier if old.name in built]
     names, hashes = {source.name for source in request.sources}, {new.sha256 for new in records.values()}
     if made_from and not any(old.name in names or old.sha256 in hashes for old in made_from):
@@ -117,7 +121,7 @@ def missing_numbers(count: int, have: set[int]) -> range | list[int]:
 
 
 def identify(
-    sources: list[Source], earlier: list[SourceRecord], split_list: Path | None
+    sources: list[Source], earlier: list[SourceRecord], split_list: Path | None, settled: dict[str, str]
 ) -> tuple[dict[str, SourceRecord], list[Failure]]:
     """A record for each readable source, with no clips yet. Only those with a new stamp are hashed."""
     known = {(old.name, old.stamp): old.sha256 for old in earlier}
@@ -133,7 +137,7 @@ def identify(
                 hashes[source.name] = result
     # A split list may name a source that cannot be read today; that is the source's fault, not the list's.
     every_hash = {source.name: hashes.get(source.name, stamps[source.name]) for source in sources}
-    splits = assign_splits(every_hash, split_list, {old.sha256: old.split for old in earlier})
+    splits = assign_splits(every_hash, split_list, settled)
     readable = ((source.name, source.kind) for source in sources if source.name in hashes)
     return {n: SourceRecord(n, kind, hashes[n], stamps[n], splits[n], 0) for n, kind in readable}, failures
 
@@ -194,7 +198,9 @@ def _stale_sources(
         elif new.sha256 != old.sha256:
             stale[old.name] = "has changed"
         elif new.split != old.split:
-            stale[old.name] = f"is in the {old.split} split, and would move to {new.split} (see --split-list)"
+            stale[old.name] = (
+                f"is in the {old.split} split, and would move to {new.split} unless --split-list names it"
+            )
     return {name: f"{name} {change}" for name, change in stale.items()}
 
 

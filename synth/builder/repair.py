@@ -58,7 +58,7 @@ def _with_sources(
         raise InputError("--repair needs --src, the folder that the dataset was built from")
     wanted = {record.name for record in lacking}
     sources: dict[str, Source] = {s.name: s for s in _all_sources(manifest, recipe, src) if s.name in wanted}
-    found = identify(list(sources.values()), [], None)[0]
+    found = identify(list(sources.values()), [], None, {})[0]
     if gone := [r.name for r in lacking if r.name not in found or found[r.name].sha256 != r.sha256]:
         raise InputError(
             f"cannot repair, since these sources are missing from {src} or changed:\n{listing(gone)}"

@@ -36,15 +36,16 @@ def assign_splits(
 ) -> dict[str, Split]:
     """Each source's split, given its content hash by name. Copies and versions of a picture stay together.
 
-    They go where a list puts one of them, and otherwise train. Without a list they go by their least hash,
-    unless a dataset has already `settled` one, by hash.
+    They go where a list puts one of them, and otherwise train. Without a list they go by the hash of one of
+    them, unless a dataset has already `settled` any, by hash.
     """
     given = _listed(hashes, split_list) if split_list else settled or {}
     splits: dict[str, Split] = {}
     for family in families(hashes):
         known = {digest: given[digest] for digest in family if digest in given}
-        if not split_list and not (known and len(family) > 1):
-            known = {min(family): split_of(min(family))}
+        if not known and not split_list:
+            head = min(family, key=lambda digest: (digest[8:], digest))  # by digits that `split_of` ignores
+            known = {head: split_of(head)}
         side = "test" if "test" in known.values() else "train"
         splits |= {digest: cast(Split, known.get(digest, side)) for digest in family}
     return {name: splits[digest] for name, digest in hashes.items()}

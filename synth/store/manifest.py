@@ -81,6 +81,8 @@ class Manifest(BaseModel, frozen=True):
     device: str
     recipe: dict[str, Any]
     """Fully resolved. It stays plain data here, so that reading a dataset never depends on today's recipe."""
+    listed: bool = False
+    """Whether a split list decided the splits."""
     index: Digest | None = None
     """None until the build has finished."""
     failures: list[Failure] = []

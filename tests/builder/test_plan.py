@@ -148,6 +148,22 @@ def test_a_built_source_never_changes_its_split_silently(site):
     listed.write_text("a.pfm\n")
     with pytest.raises(InputError, match=r"b\.pfm is in the test split, and would move to train"):
         site.build(split_list=listed)
+    listed.write_text("a.pfm\nb.pfm\ndeep")
+    site.build(site.root / "all-test", split_list=listed)
+    with pytest.raises(InputError, match="would move to train"):
+        site.build(site.root / "all-test")
+
+
+def test_a_picture_keeps_its_split_as_its_versions_come_and_go(site, monkeypatch):
+    site.add("w_1k.pfm", 7)
+    monkeypatch.setattr("synth.scene.split.split_of", lambda digest: "train")
+    site.build()
+    monkeypatch.setattr("synth.scene.split.split_of", lambda digest: "test")
+    site.add("w_4k.pfm", 8)
+    assert [entry.split for entry in site.build().new] == ["train"]
+    (site.src / "w_1k.pfm").unlink()
+    outcome = site.build(prune=True)
+    assert outcome.new == [] and [entry.split for entry in outcome.entries] == 4 * ["train"]
 
 
 def test_asking_for_fewer_clips_deletes_none_unless_told_to(site):

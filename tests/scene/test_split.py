@@ -74,6 +74,12 @@ def test_versions_of_a_picture_share_a_split(one, other, together):
     assert splits == {one: "test", other: "test" if together else "train"}
 
 
+def test_a_tenth_is_held_out_however_many_versions_there_are():
+    names = (f"{index}_{size}k.hdr" for index in range(1000) for size in (1, 2, 4, 8, 16))
+    splits = assign_splits({name: hashlib.sha256(name.encode()).hexdigest() for name in names}, None)
+    assert list(splits.values()).count("test") == pytest.approx(500, abs=150)
+
+
 def test_a_version_of_a_copy_follows_it():
     hashes = {"a.hdr": TESTS, "a.exr": TRAINS, "b.exr": TRAINS, "b_4k.exr": "eeeeeeee", "c.exr": "dddddddd"}
     assert list(assign_splits(hashes, None).values()) == 4 * ["test"] + ["train"]

@@ -3,7 +3,7 @@
 import dataclasses
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
@@ -121,7 +121,7 @@ def missing_numbers(count: int, have: set[int]) -> range | list[int]:
 
 
 def identify(
-    sources: list[Source], earlier: list[SourceRecord], split_list: Path | None, settled: dict[str, str]
+    sources: list[Source], earlier: list[SourceRecord], split_list: Path | None, settled: Mapping[str, str]
 ) -> tuple[dict[str, SourceRecord], list[Failure]]:
     """A record for each readable source, with no clips yet. Only those with a new stamp are hashed."""
     known = {(old.name, old.stamp): old.sha256 for old in earlier}

@@ -13,8 +13,9 @@ from synth.errors import InputError
 from synth.events.stream import Events
 from synth.formats.columns import to_events
 from synth.formats.layout import Contents, Frames, optional_library
+from synth.jit import kernel
 
-CHUNK_EVENTS = 1 << 18
+CHUNK_EVENTS = 1 << 17
 """How many are taken from a RAW file at a time: few enough to stay in the processor's cache."""
 
 
@@ -59,10 +60,19 @@ def read_raw(path: Path) -> Contents:
 
     def chunks() -> Iterator[Events]:
         for start in range(0, reader.n_events, CHUNK_EVENTS):
-            x, y, t, p = reader.slice_count(start, start + CHUNK_EVENTS).numpy().T
-            yield to_events(t.astype(np.int64), x.astype(np.uint16), y.astype(np.uint16), p > 0, path)
+            rows = reader.slice_count(start, start + CHUNK_EVENTS).numpy()
+            events = Events.empty(len(rows))
+            _split_rows(rows, events.t, events.x, events.y, events.p)
+            yield events
 
     return Contents(chunks, reader.n_events, reader.sensor_size if reader.n_events or stated else None)
+
+
+@kernel
+def _split_rows(rows: np.ndarray, t: np.ndarray, x: np.ndarray, y: np.ndarray, p: np.ndarray) -> None:
+    """eventcv's rows of (x, y, t, p) in one pass, where NumPy takes four. RAW's x and y have 11 bits."""
+    for i in range(len(rows)):
+        x[i], y[i], t[i], p[i] = rows[i, 0], rows[i, 1], rows[i, 2], 1 if rows[i, 3] > 0 else -1
 
 
 @contextmanager

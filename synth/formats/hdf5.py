@@ -19,8 +19,8 @@ from synth.formats.layout import optional_library
 from synth.formats.units import TimeUnit, to_us
 from synth.jit import kernel
 
-CHUNK_EVENTS = 1 << 19
-"""How many events are read at a time: 7 MB, enough to spread the cost of the calls."""
+CHUNK_BYTES = 1 << 21
+"""How much of the times is read at once: enough to spread the cost of the calls, and still in cache."""
 
 
 @contextmanager
@@ -81,7 +81,7 @@ def read_chunks(path: Path, names: tuple[str, ...], unit: TimeUnit, offset_us: i
         if any(column.length != times.length for column in columns):
             raise InputError(f"{path}: t, x, y and p differ in length")
         # Whole stored chunks, so that none is decompressed twice.
-        step = -(-CHUNK_EVENTS // times.chunk_length) * times.chunk_length
+        step = -(-CHUNK_BYTES // (times.dtype.itemsize * times.chunk_length)) * times.chunk_length
         for start in range(0, times.length, step):
             count = min(step, times.length - start)
             selection = _selection(times.id, start, count)

@@ -1,6 +1,6 @@
 """Cost per frame and peak memory of each source kind, recipe, export and loader mode, small and large.
 
-Nothing was tuned on these inputs. Each row runs in a process of its own, after the kernels have compiled.
+Each row runs in a process of its own, after the kernels have compiled.
 """
 
 import multiprocessing

@@ -29,6 +29,8 @@ from synth.store.clip import Clip
 class Loaded:
     """A clip held in memory, so that neither side is timed reading our shards; played `times` over."""
 
+    read_triplet = Clip.read_triplet
+
     def __init__(self, clip: Clip, times: int = 1) -> None:
         starts_us = [int(turn * clip.t_us[-1]) for turn in range(times)]
         self.name, self.meta, self.event_counts = clip.name, clip.meta, np.tile(clip.event_counts, times)

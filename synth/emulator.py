@@ -13,7 +13,7 @@ from synth.events.stream import Events
 from synth.jit import on_gpu
 from synth.limits import MAX_SAMPLE_GAP_US, MAX_SENSOR_SIDE
 from synth.metering import lit_quantile, meter_grid
-from synth.sites import luminance, mosaic
+from synth.sites import seen
 
 MAX_NOISE_EVENTS = 1e5
 """Of one pixel between two frames. Beyond it, float32 no longer counts them truly."""
@@ -48,7 +48,7 @@ class Emulator:
         array = _array_for(frames)
         frames, t_us = array.adopt(frames), _whole_microseconds(t_us)
         if frames.ndim == 4 and frames.shape[3] == 3:
-            frames = mosaic(frames) if self.sensor.colour else luminance(frames)
+            frames = seen(frames, self.sensor.colour)
         self._check_frames(frames, len(t_us))
         t_us = np.concatenate([self._last_us, t_us])
         self._check_times(t_us)

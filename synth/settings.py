@@ -27,6 +27,14 @@ def validate(table: type[Table], values: Mapping[str, Any], origin: str) -> Tabl
         raise InputError(f"{origin}: {'; '.join(faults)}") from None
 
 
+def flatten(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings under dotted names, to compare key by key."""
+    flat: dict[str, Any] = {}
+    for name, value in settings.items():
+        flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
+    return flat
+
+
 def _explain(table: Any, fault: Mapping[str, Any]) -> str:
     key = ".".join(map(str, fault["loc"]))
     if fault["type"] == "value_error":

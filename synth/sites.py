@@ -17,3 +17,8 @@ def mosaic(rgb: Any) -> Any:
     sites[..., 0::2, 0::2] = rgb[..., 0::2, 0::2, 0]
     sites[..., 1::2, 1::2] = rgb[..., 1::2, 1::2, 2]
     return sites
+
+
+def seen(rgb: Any, colour: bool) -> Any:
+    """…×H×W×3 → …×H×W, for a sensor with a `colour` mosaic or without."""
+    return mosaic(rgb) if colour else luminance(rgb)

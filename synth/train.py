@@ -2,12 +2,10 @@
 
 import argparse
 import dataclasses
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import joblib
 import tyro
 
 from synth.cli import needing_extra, run
@@ -67,14 +65,14 @@ def main(options: Options) -> None:
 
 def _feed(options: Options, world: World) -> Feed:
     # Imported late: once OpenImageIO is loaded, --help ends in a page of its warnings about leaks.
-    from synth.data import LiveTriplets
+    from synth.data.live import LiveTriplets, own_cores
     from synth.training.feeds import live_feed, shard_feed
 
     plan, live, seed = options.plan, options.live, options.run.seed
     if options.workers is not None and options.workers < 0:
         raise InputError(f"--workers is {options.workers}, but cannot be negative")
     if options.data and live == Live():
-        spare = min(joblib.cpu_count() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1, 12)
+        spare = min(own_cores() - 1, 12)
         return shard_feed(
             options.data, plan, seed, world, max(spare, 0) if options.workers is None else options.workers
         )

@@ -3,12 +3,11 @@
 import dataclasses
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from tqdm import tqdm
 
@@ -19,6 +18,7 @@ from synth.errors import InputError
 from synth.recipe import Recipe
 from synth.scene.source import MOVING, Cut, Source, content_hash, stamp
 from synth.scene.split import assign_splits
+from synth.settings import flatten
 from synth.store.manifest import Failure, Manifest, SourceRecord
 from synth.store.stored_recipe import from_stored, to_stored
 
@@ -74,9 +74,7 @@ def plan_build(request: Request, pool: Pool) -> Plan:
         _require_same_settings(request.out, previous, settings)
     earlier = previous.sources if previous else []
     built = _built_numbers(earlier, on_disk)
-    # Hashes move no source, whichever of its versions come or go. A forgotten list is caught below.
-    settled = {} if previous and previous.listed else {old.sha256: old.split for old in earlier}
-    records, failures = identify(request.sources, earlier, request.split_list, settled)
+    records, failures = _identify(request, previous)
     made_from = [old for old in earlier if old.name in built]
     names, hashes = {source.name for source in request.sources}, {new.sha256 for new in records.values()}
     if made_from and not any(old.name in names or old.sha256 in hashes for old in made_from):
@@ -120,10 +118,10 @@ def missing_numbers(count: int, have: set[int]) -> range | list[int]:
     return range(first, count) if first == len(have) else [n for n in range(count) if n not in have]
 
 
-def identify(
-    sources: list[Source], earlier: list[SourceRecord], split_list: Path | None, settled: Mapping[str, str]
-) -> tuple[dict[str, SourceRecord], list[Failure]]:
-    """A record for each readable source, with no clips yet. Only those with a new stamp are hashed."""
+def fingerprint(
+    sources: list[Source], earlier: Iterable[SourceRecord] = ()
+) -> tuple[dict[str, str], dict[str, str], list[Failure]]:
+    """By name, every source's stamp and each readable one's hash. Only those with a new stamp are read."""
     known = {(old.name, old.stamp): old.sha256 for old in earlier}
     stamps = {source.name: stamp(source) for source in sources}
     hashes = {name: known[name, mark] for name, mark in stamps.items() if (name, mark) in known}
@@ -135,9 +133,17 @@ def identify(
                 failures.append(result)
             else:
                 hashes[source.name] = result
+    return stamps, hashes, failures
+
+
+def _identify(request: Request, previous: Manifest | None) -> tuple[dict[str, SourceRecord], list[Failure]]:
+    """A record for each readable source, with its split but no clips yet."""
+    sources, earlier = request.sources, previous.sources if previous else []
+    stamps, hashes, failures = fingerprint(sources, earlier)
+    # Hashes move no source, whichever of its versions come or go. A forgotten list makes sources stale.
+    settled = {} if previous and previous.listed else {old.sha256: old.split for old in earlier}
     # A split list may name a source that cannot be read today; that is the source's fault, not the list's.
-    every_hash = {source.name: hashes.get(source.name, stamps[source.name]) for source in sources}
-    splits = assign_splits(every_hash, split_list, settled)
+    splits = assign_splits(stamps | hashes, request.split_list, settled)
     readable = ((source.name, source.kind) for source in sources if source.name in hashes)
     return {n: SourceRecord(n, kind, hashes[n], stamps[n], splits[n], 0) for n, kind in readable}, failures
 
@@ -158,19 +164,14 @@ def _hash(source: Source) -> str | Failure:
 
 def _require_same_settings(root: Path, old: Manifest, new: Manifest) -> None:
     # Through today's Recipe, so that a field added since counts as its default.
-    before = dict(_fields(to_stored(from_stored(old.recipe, root))), device=old.device)
-    after = dict(_fields(new.recipe), device=new.device)
+    before = dict(flatten(to_stored(from_stored(old.recipe, root))), device=old.device)
+    after = dict(flatten(new.recipe), device=new.device)
     changed = [key for key in before | after if before.get(key) != after.get(key)]
     if changed:
         lines = (f"{key} was {before.get(key)!r}, and is now {after.get(key)!r}" for key in changed)
         raise InputError(
             f"{root} was built with other settings:\n{listing(lines)}\nUse the same ones, or a new --out."
         )
-
-
-def _fields(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in table.items():
-        yield from _fields(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]
 
 
 def _built_numbers(records: list[SourceRecord], on_disk: set[str]) -> dict[str, set[int]]:

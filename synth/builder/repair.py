@@ -5,7 +5,7 @@ from pathlib import Path
 
 from synth.builder.check import Findings
 from synth.builder.folder import claim, clips_on_disk
-from synth.builder.plan import Plan, identify, listing
+from synth.builder.plan import Plan, fingerprint, listing
 from synth.builder.pools import Pool
 from synth.builder.run import Outcome, carry_out
 from synth.builder.tasks import Batch, check_device, require_software
@@ -58,12 +58,12 @@ def _with_sources(
         raise InputError("--repair needs --src, the folder that the dataset was built from")
     wanted = {record.name for record in lacking}
     sources: dict[str, Source] = {s.name: s for s in _all_sources(manifest, recipe, src) if s.name in wanted}
-    found = identify(list(sources.values()), [], None, {})[0]
-    if gone := [r.name for r in lacking if r.name not in found or found[r.name].sha256 != r.sha256]:
+    stamps, hashes, _ = fingerprint(list(sources.values()))
+    if gone := [r.name for r in lacking if hashes.get(r.name) != r.sha256]:
         raise InputError(
             f"cannot repair, since these sources are missing from {src} or changed:\n{listing(gone)}"
         )
-    return [Batch(sources[r.name], replace(r, stamp=found[r.name].stamp), n) for r, n in lacking.items()]
+    return [Batch(sources[r.name], replace(r, stamp=stamps[r.name]), n) for r, n in lacking.items()]
 
 
 def _all_sources(manifest: Manifest, recipe: Recipe, src: Path | None) -> list[Source]:

@@ -93,7 +93,7 @@ class LiveTriplets:
             raise InputError(
                 f"memory_gb={memory_gb:g} is too little for this sensor: give over {needed_gb:.3f}"
             )
-        cores = joblib.cpu_count() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        cores = own_cores()
         usual = min(12, 3 * (cores // 4)) if self._on_gpu else min(4, cores)
         self._workers = usual if workers is None else workers
 
@@ -126,12 +126,12 @@ class LiveTriplets:
 
     def _cpu_item(self, footage: Footage, number: int) -> dict[str, Any]:
         take = make_clip(footage, self.recipe, number, self.split)
-        parts = ((frame.events, frame.hdr, frame.ldr, frame.flow, frame.exposure) for frame in take.frames)
-        events, hdr, ldr, flow, exposures = zip(*parts, strict=True)
-        flows = np.array(flow) if self.recipe.flow else None
-        window = Window(0, np.append(0, take.t_us), events, np.array(hdr), flows)
-        whole = Crop(*map(range, hdr[0].shape[:2]))
-        return make_item(window, Photographed(np.array(ldr), exposures[0], take.crf), whole, self.recipe)
+        frames = list(take.frames)
+        hdr, ldr = np.array([frame.hdr for frame in frames]), np.array([frame.ldr for frame in frames])
+        flow = np.array([frame.flow for frame in frames]) if self.recipe.flow else None
+        window = Window(0, np.append(0, take.t_us), [frame.events for frame in frames], hdr, flow)
+        whole = Crop(range(hdr.shape[1]), range(hdr.shape[2]))
+        return make_item(window, Photographed(ldr, frames[0].exposure, take.crf), whole, self.recipe)
 
     def _gpu_batches(self, rotation: Rotation, batches: Iterator[list[Turn]]) -> Iterator[dict[str, Any]]:
         from synth.gpu.studio import Studio
@@ -171,6 +171,11 @@ class LiveTriplets:
                 ahead.append(later)
                 group, plans = ahead.popleft()
                 yield from zip(group, plans.result(), strict=True)
+
+
+def own_cores() -> int:
+    """This process's share of the machine's cores, under torchrun or alone."""
+    return joblib.cpu_count() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
 
 
 def _place_in_job(rank: int | None, world_size: int | None) -> tuple[int, int]:

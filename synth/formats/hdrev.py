@@ -39,9 +39,5 @@ def _triplets(clip: Clip) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]
     """Each frame's 5×H×W grid over the interval since the previous frame, its HDR and its LDR."""
     edges_us = [0, *clip.t_us.tolist()]
     for k in range(len(clip)):
-        (events,), (hdr,), (ldr,) = (
-            clip.read_events(k, k + 1),
-            clip.read_hdr(k, k + 1),
-            clip.read_ldr(k, k + 1),
-        )
+        events, hdr, ldr = clip.read_triplet(k)
         yield voxel_grid(events, hdr.shape[0], hdr.shape[1], span=(edges_us[k], edges_us[k + 1])), hdr, ldr

@@ -50,11 +50,7 @@ def measure(clip: Clip) -> Measures:
     on = total = 0
     stops, dark, bright = [], [], []
     for k in spread(len(clip), PROBED_FRAMES):
-        (events,), (hdr,), (ldr,) = (
-            clip.read_events(k, k + 1),
-            clip.read_hdr(k, k + 1),
-            clip.read_ldr(k, k + 1),
-        )
+        events, hdr, ldr = clip.read_triplet(k)
         on, total = on + int(np.count_nonzero(events.p > 0)), total + len(events)
         level = np.maximum(np.maximum(ldr[..., 0], ldr[..., 1]), ldr[..., 2])
         dark.append(np.mean(level <= BLACK))

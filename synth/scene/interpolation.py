@@ -11,7 +11,7 @@ from synth.scene.framing import FINE, Plate
 from synth.scene.pixel import MOSAIC
 from synth.scene.renderer import batch_samples
 from synth.scene.shutter import shutter_weights
-from synth.sites import luminance, mosaic
+from synth.sites import luminance, seen
 
 
 class VideoInterval:
@@ -45,7 +45,7 @@ class VideoInterval:
         """All of `t_us` in batches, each with its N×H×W light. The next batch reuses the memory."""
         for batch, light in self._rendered(0, plane, 1):
             if batch.stop == len(self.t_us):
-                light[-1] = seen(self.hdr, plane)
+                light[-1] = seen(self.hdr, plane == MOSAIC)
             yield self.t_us[batch], light[:, 0]
 
     def blurred(self, shutter: float) -> np.ndarray:
@@ -66,11 +66,6 @@ class VideoInterval:
             phases = self._phases[start : start + most]
             cpu.render_between(self._textures, FINE, self._shifts, self._fades, phases, plane, memory)
             yield slice(start, start + len(phases)), memory[: len(phases)]
-
-
-def seen(image: np.ndarray, plane: int) -> np.ndarray:
-    """H×W×3 → what the sensor sees of it."""
-    return mosaic(image) if plane == MOSAIC else luminance(image)
 
 
 def _time_inside(across: np.ndarray, down: np.ndarray) -> np.ndarray:

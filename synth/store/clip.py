@@ -101,14 +101,14 @@ class Clip:
         events = self._shard.events_around(frames)
         return [events.between(edges_us[k], edges_us[k + 1]) for k in frames]
 
+    def read_triplet(self, k: int) -> tuple[Events, np.ndarray, np.ndarray]:
+        """Frame k's events, HDR and LDR."""
+        return self.read_events(k, k + 1)[0], self.read_hdr(k, k + 1)[0], self.read_ldr(k, k + 1)[0]
+
     def frames(self) -> Iterator[Frame]:
         """The triplets in order, one in memory at a time."""
         for k, (t_us, exposure) in enumerate(zip(self.t_us.tolist(), self.exposure.tolist(), strict=True)):
-            [events], [hdr], [ldr] = (
-                self.read_events(k, k + 1),
-                self.read_hdr(k, k + 1),
-                self.read_ldr(k, k + 1),
-            )
+            events, hdr, ldr = self.read_triplet(k)
             extras = (read(k, k + 1) for read in (self.read_blurred, self.read_flow))
             yield Frame(t_us, events, hdr, ldr, exposure, *(x if x is None else x[0] for x in extras))
 

@@ -18,9 +18,10 @@ from tqdm import tqdm
 
 from synth.errors import InputError
 from synth.models.weights import load_weights
+from synth.settings import flatten
 from synth.training.checkpoint import CHECKPOINT, MODEL, Checkpoint, save_model
 from synth.training.plan import Batch, Model, Moments, Plan, Stage
-from synth.training.run_folder import claim, flatten, own_checkpoint
+from synth.training.run_folder import claim, own_checkpoint
 from synth.training.stepper import Stepper
 from synth.training.world import World
 

@@ -34,11 +34,3 @@ def own_checkpoint(out: Path, settings: dict[str, Any]) -> Checkpoint | None:
                 "Resume it with its own settings, or give another --out"
             )
     return checkpoint
-
-
-def flatten(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested settings under dotted names, as a checkpoint records them."""
-    flat: dict[str, Any] = {}
-    for name, value in settings.items():
-        flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
-    return flat

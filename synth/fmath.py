@@ -7,16 +7,43 @@ multiply-add as `fma`, which leaves the compilers nothing to round differently.
 
 from typing import Any
 
+from llvmlite import ir
 from numba import float32 as f32
 from numba import int32 as i32
+from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic
 
 from synth.jit import shared
+
+_LANE = ir.IntType(32)
 
 
 @intrinsic
 def _fma(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
     return f32(f32, f32, f32), lambda context, builder, signature, args: builder.fma(*args)
+
+
+@intrinsic
+def fma_lanes(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
+    """`fma` with one float32 `a`, for two floats or two tuples of them. A CPU does a whole tuple at once."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if b == f32:
+            return builder.fma(*args)
+        lanes = ir.VectorType(ir.FloatType(), len(b))
+        vectors = [lanes(ir.Undefined)] * 3
+        for i in range(len(b)):
+            values = args[0], *(builder.extract_value(each, i) for each in args[1:])
+            vectors = [builder.insert_element(*pair, _LANE(i)) for pair in zip(vectors, values, strict=True)]
+        operation = ir.FunctionType(lanes, [lanes] * 3)
+        sums = builder.call(
+            get_or_insert_function(builder.module, operation, f"llvm.fma.v{len(b)}f32"), vectors
+        )
+        return context.make_tuple(
+            builder, b, [builder.extract_element(sums, _LANE(i)) for i in range(len(b))]
+        )
+
+    return b(f32, b, b), generate
 
 
 @intrinsic

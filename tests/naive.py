@@ -45,6 +45,5 @@ def view(plane, panorama, matrix, width, height):
     if panorama:
         u = (np.arctan2(a, c) / (2 * np.pi) + 0.5) * (plane.shape[1] - 2) - 0.5
         v = (np.arctan2(b, np.hypot(a, c)) / np.pi + 0.5) * (plane.shape[0] - 2) - 0.5
-    return map_coordinates(plane.astype(float), [v + 1, u + 1], order=1, mode="nearest").reshape(
-        height, width
-    )
+    at = [v + 1, u + 1]
+    return map_coordinates(plane.astype(float), at, order=2, prefilter=False).reshape(height, width)

@@ -20,7 +20,7 @@ class CudaRenderer:
     @gpu_memory(_REMEDY)
     def __init__(self, texture: Texture, motion: Choreography, device: str) -> None:
         self._device, self._motion = require_gpu(device), motion
-        self._texels = upload(texture.planes.reshape(-1), self._device)
+        self._texels = upload(texture.texels, self._device)
         self._size = motion.height, motion.width
         self.batch_samples = max(1, (1 << 26) // (motion.height * motion.width))
         self.batch_frames = max(1, self.batch_samples // 32)

@@ -21,7 +21,7 @@ def _stage(
 ) -> tuple[Any, scene.Sheet, Any]:
     """One clip's texture, its size, and its objects."""
     row = clips[clip]
-    sheet = scene.Sheet(i32(row[reel.WIDTH]), i32(row[reel.HEIGHT]), row[reel.PANORAMA] != 0)
+    sheet = scene.Sheet(i32(row[reel.WIDTH]), i32(row[reel.HEIGHT]), row[reel.PANORAMA] != 0, False)
     return texels[row[reel.OFFSET] :], sheet, shapes[clip][: row[reel.OBJECTS]]
 
 

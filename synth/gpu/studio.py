@@ -39,7 +39,7 @@ class Studio:
         self._follow_stream()
         for slot, (identity, texture) in textures.items():
             if self._stocked.get(slot) != identity:
-                self._slots[slot, : texture.planes.size] = upload(texture.planes.reshape(-1), self._device)
+                self._slots[slot, : texture.texels.size] = upload(texture.texels, self._device)
                 self._stocked[slot] = identity
         p = dict(zip(plan, upload_all(list(plan.values()), self._device), strict=True))
         voxel = self._watch(p, plain=all_plain(plan["wirings"]))

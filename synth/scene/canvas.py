@@ -20,8 +20,7 @@ FOV_DEG = (60.0, 90.0)
 ROOM = 1.8
 """A large flat picture is reduced until it is this many views across."""
 FINE = 2
-"""Texels to a pixel. With one, a shifting view pulses in sharpness, and its light turns a corner at every
-texel, which scene samples miss: two do as much for the events as half the step does."""
+"""The most texels to a pixel. With one, the spline that reads them would blur more than the aperture does."""
 FINE_TEXELS = 1 << 22
 """A panorama is made finer than its pixels only as far as this many texels, 64 MB, allow."""
 
@@ -48,14 +47,14 @@ def focal_px(fov_deg: float, width: int, height: int) -> float:
     return max(width, height) / 2 / math.tan(math.radians(fov_deg) / 2)
 
 
-def widest_px(lens: Lens, width: int, height: int) -> float:
-    """The most pixels of this sensor that go round a panorama."""
-    return 2 * math.pi * focal_px(min(lens.fov_deg or 180, FOV_DEG[0]), width, height)
+def most_across(lens: Lens, width: int, height: int) -> float:
+    """The most texels that go round a panorama for this sensor."""
+    return _refined(2 * math.pi * focal_px(min(lens.fov_deg or 180, FOV_DEG[0]), width, height))
 
 
 def most_texels(lens: Lens, width: int, height: int) -> int:
     """No canvas for this sensor has more texels than this, border included."""
-    around = _refined(widest_px(lens, width, height))
+    around = most_across(lens, width, height)
     return math.ceil((around + 4) * (around / 2 + 4))
 
 
@@ -69,15 +68,16 @@ def fit_canvas(still: Still, lens: Lens, width: int, height: int) -> Canvas:
     if still.panorama:
         longest, shortest = (focal_px(lens.fov_deg or fov, width, height) for fov in FOV_DEG)
         around_px = min(max(native_width, 2 * math.pi * shortest), 2 * math.pi * longest)
-        across = max(int(_refined(min(native_width, around_px))), 2)
+        across = max(int(min(native_width, _refined(around_px))), 2)
         down, texels_per_px = across // 2, across / around_px
     else:
         views_across = min(native_width / width, native_height / height)
-        reduction, limit = max(views_across / ROOM, 1), most_texels(lens, width, height)
-        while (FINE * native_width / reduction + 3) * (FINE * native_height / reduction + 3) > limit:
+        per_px, limit = max(views_across / ROOM, 1), most_texels(lens, width, height)
+        reduction = max(per_px / FINE, 1)
+        while (native_width / reduction + 3) * (native_height / reduction + 3) > limit:
             reduction *= 1.1  # a long strip
-        across, down = (max(round(FINE * size / reduction), 1) for size in still.native_size)
-        texels_per_px = min(across / width, down / height, FINE)
+        across, down = (max(round(size / reduction), 1) for size in still.native_size)
+        texels_per_px = min(across / width, down / height, max(per_px / reduction, 1))
     level = float(still.image.mean())
     return Canvas(
         across, down, still.panorama, texels_per_px, native_width / across, level, still.is_hdr, still.repairs

@@ -19,17 +19,17 @@ from synth.scene.pixel import Matrix, Shape, Sheet
 
 _RUN = 264
 """The most pixels in a run."""
-# Where each field starts in the one scratch array. The last two hold a pair of texels for each pixel.
-_U, _V, _FIRST, _ALPHA, _TOP, _BOTTOM, _END = (_RUN * field for field in (0, 1, 2, 3, 4, 6, 8))
+# Where each field starts in the one scratch array. The last holds a `Row` for each pixel, three apart.
+_U, _V, _FIRST, _ALPHA, _ABOVE, _BELOW, _ROWS, _END = (_RUN * field for field in (*range(7), 10))
 
 
 @kernel
 def render(
-    texels: np.ndarray, size: tuple[int, int, bool], shapes: np.ndarray, views: np.ndarray,
+    texels: np.ndarray, sheet: Sheet, shapes: np.ndarray, views: np.ndarray,
     plane: int, out: np.ndarray,
 ) -> None:  # fmt: skip
     """Fill the N×C×H×W `out` from N `views`, with C planes from `plane` on."""
-    sheet, work, (_, _, height, width) = Sheet(*size), np.empty(_END, np.float32), out.shape
+    work, (_, _, height, width) = np.empty(_END, np.float32), out.shape
     for y in range(height):
         for n in range(len(views)):
             for layer in range(len(shapes) + 1):
@@ -48,17 +48,16 @@ def render(
 
 @kernel
 def render_between(
-    textures: tuple[np.ndarray, np.ndarray], fine: int, shifts: np.ndarray, fades: np.ndarray,
+    textures: tuple[np.ndarray, np.ndarray], sheet: Sheet, shifts: np.ndarray, fades: np.ndarray,
     phases: np.ndarray, plane: int, out: np.ndarray,
 ) -> None:  # fmt: skip
     """Fill the N×C×H×W `out` at N `phases` of the way from one video frame to the next.
 
-    The frames have `fine` texels to a pixel. `shifts` is 2×2×H×W: for each frame, the x and y in texels by
-    which a pixel's view of it moves over the whole interval. `fades` is 2×H×W: the phase at which the later
-    frame starts to cover the earlier, and how fast.
+    `shifts` is 2×2×H×W: for each frame, the x and y by which a pixel's view of it moves over the whole
+    interval. `fades` is 2×H×W: the phase at which the later frame starts to cover the earlier, and how fast.
     """
     work, (_, _, height, width) = np.zeros(_END, np.float32), out.shape
-    sheet = Sheet(fine * width, fine * height, False)
+    fine = f32(sheet.width / width), f32(sheet.height / height)
     for y in range(height):
         for x in range(0, width, _RUN):
             count = min(_RUN, width - x)
@@ -86,9 +85,9 @@ def _paint(
     for channel in range(len(out)):
         _fetch(texels[channel * (sheet.width + 2) * (sheet.height + 2) :], sheet, work, count)
         if gain:
-            _cover(work, gain, out[channel, y][x : x + count])
+            _cover(work, sheet, gain, out[channel, y][x : x + count])
         else:
-            _fill(work, out[channel, y][x : x + count])
+            _fill(work, sheet, out[channel, y][x : x + count])
 
 
 @shared
@@ -125,11 +124,12 @@ def _locate_object(work: np.ndarray, shape: Shape, m: Matrix, x: int, y: int, co
 
 @shared
 def _locate_carried(
-    work: np.ndarray, across: np.ndarray, down: np.ndarray, share: float, fine: int, x: int, y: int
-) -> None:
+    work: np.ndarray, across: np.ndarray, down: np.ndarray, share: float,
+    fine: tuple[float, float], x: int, y: int,
+) -> None:  # fmt: skip
     for i in range(len(across)):
-        work[_U + i] = fma(across[i], share, fma(f32(i32(x + i)), fine, fine // 2))
-        work[_V + i] = fma(down[i], share, fine * y + fine // 2)
+        work[_U + i] = fma(fma(across[i], share, f32(i32(x + i))), fine[0], fma(fine[0], 0.5, -0.5))
+        work[_V + i] = fma(fma(down[i], share, y), fine[1], fma(fine[1], 0.5, -0.5))
 
 
 @shared
@@ -141,38 +141,36 @@ def _locate_fade(work: np.ndarray, starts: np.ndarray, rates: np.ndarray, phase:
 @shared
 def _find_footings(work: np.ndarray, sheet: Sheet, plane: int, x: int, y: int, count: int) -> None:
     for i in range(count):
-        first, work[_U + i], work[_V + i] = pixel.footing(
-            sheet, plane, i32(x + i), y, work[_U + i], work[_V + i]
-        )
+        first, work[_U + i], down = pixel.footing(sheet, plane, i32(x + i), y, work[_U + i], work[_V + i])
         work[_FIRST + i] = from_bits(first)
+        work[_ABOVE + i], work[_BELOW + i] = pixel.leaning(sheet, down)
 
 
 @shared
 def _fetch(texels: np.ndarray, sheet: Sheet, work: np.ndarray, count: int) -> None:
-    """Neighbours stay side by side, so each pair is one load and one store."""
+    """Neighbours stay side by side, so they are loaded, blended and stored together."""
     for i in range(count):
-        a, b, c, d = pixel.corners(texels, sheet, as_bits(work[_FIRST + i]))
-        top, bottom = u64(_TOP + 2 * i), u64(_BOTTOM + 2 * i)
-        work[top], work[top + u64(1)], work[bottom], work[bottom + u64(1)] = a, b, c, d
+        at, down = u64(_ROWS + 3 * i), (work[_ABOVE + i], work[_BELOW + i])
+        row = pixel.row_between(texels, sheet, as_bits(work[_FIRST + i]), down)
+        work[at], work[at + u64(1)], work[at + u64(2)], work[at + u64(3)] = row
 
 
 @shared
-def _fetched(work: np.ndarray, i: int) -> float:
-    top, bottom = u64(_TOP + 2 * i), u64(_BOTTOM + 2 * i)
-    corners = work[top], work[top + u64(1)], work[bottom], work[bottom + u64(1)]
-    return pixel.bilinear(corners, work[_U + i], work[_V + i])
+def _fetched(work: np.ndarray, sheet: Sheet, i: int) -> float:
+    at = u64(_ROWS + 3 * i)
+    return pixel.spline(work[at], work[at + u64(1)], work[at + u64(2)], pixel.leaning(sheet, work[_U + i]))
 
 
 @shared
-def _fill(work: np.ndarray, run: np.ndarray) -> None:
+def _fill(work: np.ndarray, sheet: Sheet, run: np.ndarray) -> None:
     for i in range(len(run)):
-        run[i] = _fetched(work, i)
+        run[i] = _fetched(work, sheet, i)
 
 
 @shared
-def _cover(work: np.ndarray, gain: float, run: np.ndarray) -> None:
+def _cover(work: np.ndarray, sheet: Sheet, gain: float, run: np.ndarray) -> None:
     for i in range(len(run)):
-        run[i] = pixel.over(run[i], work[_ALPHA + i], gain * _fetched(work, i))
+        run[i] = pixel.over(run[i], work[_ALPHA + i], gain * _fetched(work, sheet, i))
 
 
 @kernel

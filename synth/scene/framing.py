@@ -7,11 +7,14 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from synth.scene.staging import filter_sigma_px
-from synth.scene.texture import finish_planes, gaussian, resized
+from synth.scene import cpu
+from synth.scene.pixel import Shape, Sheet
+from synth.scene.staging import SPLINE_SIGMA, filter_sigma_px
+from synth.scene.texture import finish_planes, gaussian, new_texels, planes_of, resized
 
 FINE = 3
-"""Texels a sensor pixel, each way. Warping a finer image keeps its sharpness from pulsing with the phase."""
+"""The most texels to a sensor pixel, each way. With fewer, fine detail would alias as it moves."""
+_NO_OBJECTS = np.empty((0, len(Shape._fields)), np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +31,11 @@ class Decoded:
 class Plate:
     """That frame, filtered and ready to be sampled."""
 
-    planes: np.ndarray
-    """As `Texture.planes`, with FINE·H × FINE·W texels."""
+    texels: np.ndarray
+    """As in a `Texture`."""
+    sheet: Sheet
     image: np.ndarray
-    """H×W×3: the texels at the centres of the sensor's pixels."""
+    """H×W×3: what the sensor's pixels see."""
 
 
 @dataclass(frozen=True)
@@ -53,15 +57,28 @@ class Framing:
         """Sensor pixels a source pixel."""
         return self.height / len(frame.rgb[0])
 
-    def plate(self, frame: Decoded, spent: Plate | None = None) -> Plate:
-        """It takes over the memory of a `spent` plate. No filter has negative lobes, so suns do not ring."""
-        size = FINE * self.width, FINE * self.height
-        taps = gaussian(FINE * filter_sigma_px(self.blur_px, max(self.magnification(frame), 1 / FINE)))
-        planes = spent.planes if spent else np.empty((4, size[1] + 2, size[0] + 2), np.float32)
-        rgb = planes[:3, 1:-1, 1:-1]
-        for plane, light in zip(rgb, frame.rgb, strict=True):
+    def plate(self, frame: Decoded, before: Plate | None = None, spent: Plate | None = None) -> Plate:
+        """It has the size of the plate `before` it, and takes over the memory of a `spent` one."""
+        sheet = before.sheet if before else self._sheet(frame)
+        size, across, down = sheet[:2], sheet.width / self.width, sheet.height / self.height
+        taps_x, taps_y = (
+            gaussian(fine * filter_sigma_px(self.blur_px, 1 / fine, spline=not sheet.sharp))
+            for fine in (across, down)
+        )
+        texels = spent.texels if spent else new_texels(*size)
+        planes = planes_of(texels, *size)
+        for plane, light in zip(planes[:3, 1:-1, 1:-1], frame.rgb, strict=True):
             while len(light) >= 2 * size[1] and not any(side % 2 for side in light.shape):
                 light = resized(light, [side // 2 for side in light.shape[::-1]])  # OpenCV's quick case
-            cv2.sepFilter2D(resized(light, size), -1, taps, taps, plane, borderType=cv2.BORDER_REFLECT)
+            cv2.sepFilter2D(resized(light, size), -1, taps_x, taps_y, plane, borderType=cv2.BORDER_REFLECT)
         finish_planes(planes, panorama=False)
-        return Plate(planes, np.dstack([plane[FINE // 2 :: FINE, FINE // 2 :: FINE] for plane in rgb]))
+        view = np.array([[[across, 0, (across - 1) / 2, 0, down, (down - 1) / 2, 0, 0, 1]]], np.float32)
+        image = np.empty((1, 3, self.height, self.width), np.float32)
+        cpu.render(texels, sheet, _NO_OBJECTS, view, 0, image)
+        return Plate(texels, sheet, cv2.merge(list(image[0])))
+
+    def _sheet(self, frame: Decoded) -> Sheet:
+        """Never larger than the frame. One that is no finer than the sensor stays sharp behind a sharp lens."""
+        rows, columns = frame.rgb[0].shape
+        size = min(columns, FINE * self.width), min(rows, FINE * self.height)
+        return Sheet(*size, panorama=False, sharp=self.blur_px < SPLINE_SIGMA and rows <= self.height)

@@ -7,7 +7,7 @@ import numpy as np
 
 from synth.scene import cpu
 from synth.scene.flow import estimate_flows, lengths
-from synth.scene.framing import FINE, Plate
+from synth.scene.framing import Plate
 from synth.scene.pixel import MOSAIC
 from synth.scene.renderer import batch_samples
 from synth.scene.shutter import shutter_weights
@@ -26,7 +26,7 @@ class VideoInterval:
 
     def __init__(self, start: Plate, end: Plate, start_us: int, end_us: int, step_px: float) -> None:
         self._start, self._start_us, self.hdr = start, start_us, end.image
-        self._textures = start.planes.reshape(-1), end.planes.reshape(-1)
+        self._textures = start.texels, end.texels
         forward, backward = estimate_flows(luminance(start.image), luminance(end.image))
         self.flow = -backward
         fastest_px = float(max(lengths(forward).max(), lengths(backward).max()))
@@ -35,11 +35,12 @@ class VideoInterval:
         steps = math.ceil(duration_us / longest_step_us)
         self.t_us = start_us + np.arange(1, steps + 1, dtype=np.int64) * duration_us // steps
         self._phases = ((self.t_us - start_us) / duration_us).astype(np.float32)
-        shifts = -np.array([flow.transpose(2, 0, 1) for flow in (forward, backward)], order="C")
+        self._shifts = shifts = -np.array(
+            [flow.transpose(2, 0, 1) for flow in (forward, backward)], order="C"
+        )
         # Near the border, one of the two frames did not see the point: the mix then moves on sooner or later.
         fade_from = 1 - _time_inside(*shifts[1])
         self._fades = np.array([fade_from, 1 / np.maximum(_time_inside(*shifts[0]) - fade_from, 1e-3)])
-        self._shifts = FINE * shifts
 
     def samples(self, plane: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """All of `t_us` in batches, each with its N×H×W light. The next batch reuses the memory."""
@@ -64,7 +65,9 @@ class VideoInterval:
         memory = np.empty((most, channels, height, width), np.float32)
         for start in range(first, count, most):
             phases = self._phases[start : start + most]
-            cpu.render_between(self._textures, FINE, self._shifts, self._fades, phases, plane, memory)
+            cpu.render_between(
+                self._textures, self._start.sheet, self._shifts, self._fades, phases, plane, memory
+            )
             yield slice(start, start + len(phases)), memory[: len(phases)]
 
 

@@ -5,7 +5,7 @@ pixel to that layer's own coordinates at one instant.
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numba import float32 as f32
@@ -13,7 +13,7 @@ from numba import int32 as i32
 from numba import uint32 as u32
 from numba import uint64 as u64
 
-from synth.fmath import atan, clamp, fma, lerp, times_sign
+from synth.fmath import atan, clamp, fma, fma_lanes, times_sign
 from synth.jit import shared
 
 LUMINANCE, MOSAIC = 3, 4
@@ -21,7 +21,12 @@ LUMINANCE, MOSAIC = 3, 4
 
 Matrix = tuple[float, float, float, float, float, float, float, float, float]
 Colour = tuple[float, float, float]
-Corners = tuple[float, float, float, float]
+Row = tuple[float, float, float, float]
+"""Three neighbouring texels, and a fourth that is never used: a CPU takes four quicker than three."""
+Weights = tuple[float, float]
+Light = TypeVar("Light", float, Row)
+
+_JUST_UNDER = 1 - 2.0**-23
 
 
 class Sheet(NamedTuple):
@@ -30,6 +35,8 @@ class Sheet(NamedTuple):
     width: int
     height: int
     panorama: bool
+    sharp: bool
+    """Read it along straight lines, which leave a texel as it is, and not along the spline."""
 
 
 class Shape(NamedTuple):
@@ -118,12 +125,13 @@ def cover(s: Shape, m: Matrix, x: float, y: float) -> tuple[float, float, float]
 
 @shared
 def footing(sheet: Sheet, plane: int, x: int, y: int, u: float, v: float) -> tuple[int, float, float]:
-    """The first of the four texels round (u, v) in the plane that pixel (x, y) sees, and the way from it.
+    """The first of the nine texels round (u, v), in the plane that pixel (x, y) sees.
 
-    Texel centres are whole numbers, and the border lies at -1.
+    Then how far across and down the middle one (u, v) lies, from 0 to 1. Texel centres are whole numbers,
+    and the border lies at -1.
     """
-    u = clamp(u + f32(1), 0, f32(sheet.width) + f32(0.75))
-    v = clamp(v + f32(1), 0, f32(sheet.height) + f32(0.75))
+    u = clamp(u + f32(0.5), 0, f32(sheet.width) * f32(_JUST_UNDER))
+    v = clamp(v + f32(0.5), 0, f32(sheet.height) * f32(_JUST_UNDER))
     column, row = i32(u), i32(v)
     plane = i32((x & 1) + (y & 1)) if plane == MOSAIC else i32(plane)
     first = u32(i32(plane * (sheet.height + 2) + row) * i32(sheet.width + 2) + column)
@@ -131,15 +139,38 @@ def footing(sheet: Sheet, plane: int, x: int, y: int, u: float, v: float) -> tup
 
 
 @shared
-def corners(texels: np.ndarray, sheet: Sheet, first: int) -> Corners:
-    top, bottom, one = u64(u32(first)), u64(u32(first + sheet.width + 2)), u64(1)
-    return texels[top], texels[top + one], texels[bottom], texels[bottom + one]
+def leaning(sheet: Sheet, fraction: float) -> Weights:
+    """The weights of the texels before and after, at this `fraction` of the way through the middle one."""
+    if sheet.sharp:
+        return clamp(f32(0.5) - fraction, 0, 1), clamp(fraction - f32(0.5), 0, 1)
+    rest = f32(1) - fraction
+    return f32(0.5) * rest * rest, f32(0.5) * fraction * fraction
 
 
 @shared
-def bilinear(c: Corners, across: float, down: float) -> float:
-    """Never negative, as a cubic would be beside a sun."""
-    return lerp(lerp(c[0], c[1], across), lerp(c[2], c[3], across), down)
+def spline(before: Light, middle: Light, after: Light, weights: Weights) -> Light:
+    """The quadratic B-spline through three texels, or three rows of them.
+
+    It is never negative, as an interpolating cubic is beside a sun. It is equally sharp wherever it is read,
+    and has none of the corners of straight lines, whose peaks the scene's samples would miss.
+    """
+    rise_before, rise_after = fma_lanes(f32(-1), middle, before), fma_lanes(f32(-1), middle, after)
+    return fma_lanes(weights[0], rise_before, fma_lanes(weights[1], rise_after, middle))
+
+
+@shared
+def _four(texels: np.ndarray, first: int) -> Row:
+    at = u64(u32(first))
+    return texels[at], texels[at + u64(1)], texels[at + u64(2)], texels[at + u64(3)]
+
+
+@shared
+def row_between(texels: np.ndarray, sheet: Sheet, first: int, weights: Weights) -> Row:
+    """The nine texels from `first` on, blended from top to bottom."""
+    apart = sheet.width + 2
+    return spline(
+        _four(texels, first), _four(texels, first + apart), _four(texels, first + 2 * apart), weights
+    )
 
 
 @shared
@@ -149,13 +180,19 @@ def over(below: float, alpha: float, above: float) -> float:
 
 
 @shared
+def _read(texels: np.ndarray, sheet: Sheet, first: int, across: Weights, down: Weights) -> float:
+    left, middle, right, _ = row_between(texels, sheet, first, down)
+    return spline(left, middle, right, across)
+
+
+@shared
 def _look_up(texels: np.ndarray, sheet: Sheet, at: tuple[int, float, float], rgb: bool) -> Colour:
-    first, across, down = at
+    first, across, down = at[0], leaning(sheet, at[1]), leaning(sheet, at[2])
     apart = (sheet.width + 2) * (sheet.height + 2) if rgb else 0
     return (
-        bilinear(corners(texels, sheet, first), across, down),
-        bilinear(corners(texels, sheet, first + apart), across, down),
-        bilinear(corners(texels, sheet, first + 2 * apart), across, down),
+        _read(texels, sheet, first, across, down),
+        _read(texels, sheet, first + apart, across, down),
+        _read(texels, sheet, first + 2 * apart, across, down),
     )
 
 

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from synth.scene import cpu
+from synth.scene.pixel import Sheet
 from synth.scene.plan import Choreography
 from synth.scene.shutter import Blend
 from synth.scene.texture import Texture
@@ -20,8 +21,8 @@ class Renderer:
     def __init__(self, texture: Texture, motion: Choreography) -> None:
         canvas = texture.canvas
         self._scene = (
-            texture.planes.reshape(-1),
-            (canvas.width, canvas.height, canvas.panorama),
+            texture.texels,
+            Sheet(canvas.width, canvas.height, canvas.panorama, False),
             motion.shapes,
         )
         self._size = motion.height, motion.width

@@ -9,6 +9,8 @@ from synth.dice import Drawn
 from synth.settings import Settings
 
 MAX_OBJECTS = 16
+SPLINE_SIGMA = 0.5
+"""The standard deviation of `pixel.spline`, in texels."""
 
 
 class Lens(Settings):
@@ -51,9 +53,10 @@ class Objects(Settings):
     """How much brighter the object is than the patch of the source that it shows."""
 
 
-def filter_sigma_px(blur_px: float, grain_px: float) -> float:
-    """The Gaussian that adds lens blur and pixel aperture to an image whose own pixels are `grain_px` wide.
+def filter_sigma_px(blur_px: float, texel_px: float, spline: bool) -> float:
+    """The Gaussian that adds lens blur and pixel aperture to texels that are `texel_px` wide.
 
-    The aperture is a box of variance 1/12, of which that grain is already a part.
+    The aperture is a box of variance 1/12, of which a texel is already a part. A `spline` does some blurring.
     """
-    return math.sqrt(blur_px**2 + max(1 - grain_px**2, 0) / 12)
+    wanted = blur_px**2 + max(1 - texel_px**2, 0) / 12
+    return math.sqrt(max(wanted - spline * (SPLINE_SIGMA * texel_px) ** 2, 0))

@@ -7,34 +7,49 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from synth.scene.canvas import Canvas, fit_canvas, widest_px
+from synth.scene.canvas import Canvas, fit_canvas, most_across
 from synth.scene.source import Source, SourceOptions
 from synth.scene.staging import Lens, filter_sigma_px
 from synth.scene.stills import read_still
 from synth.sites import LUMINANCE
 
 OVERSAMPLING = 2
-"""A large source is blurred on this many texels a pixel: an area average alone would alias."""
+"""A large source is blurred on a grid this much finer than its texels: an area average alone would alias."""
 
 
 @dataclass(frozen=True, eq=False)
 class Texture:
     canvas: Canvas
-    planes: np.ndarray
-    """4×(H+2)×(W+2) float32: R, G, B and luminance, with a border of one texel."""
+    texels: np.ndarray
+    """See `new_texels`."""
     peak: float
+
+    @property
+    def planes(self) -> np.ndarray:
+        return planes_of(self.texels, self.canvas.width, self.canvas.height)
+
+
+def new_texels(width: int, height: int) -> np.ndarray:
+    """Flat float32 room for `planes_of`, and one value more for the last `pixel.Row` to end on."""
+    return np.zeros(4 * (height + 2) * (width + 2) + 1, np.float32)
+
+
+def planes_of(texels: np.ndarray, width: int, height: int) -> np.ndarray:
+    """A 4×(H+2)×(W+2) view: R, G, B and luminance, with a border of one texel."""
+    return texels[:-1].reshape(4, height + 2, width + 2)
 
 
 def load_texture(source: Source, options: SourceOptions, lens: Lens, width: int, height: int) -> Texture:
     """Read a still and filter it for a sensor of this size, a plane at a time to spare memory."""
-    still = read_still(source, options, max_width=math.ceil(2.8 * widest_px(lens, width, height)))
+    still = read_still(source, options, max_width=math.ceil(2.8 * most_across(lens, width, height)))
     canvas = fit_canvas(still, lens, width, height)
     size = np.array([canvas.width, canvas.height])
-    finest = np.maximum(size, (size * OVERSAMPLING / canvas.texels_per_px).round().astype(int))
-    blurred_size = np.clip(still.image.shape[1::-1], size, finest)
-    sigma_px = filter_sigma_px(lens.blur_px, max(1, 1 / canvas.reduction) / canvas.texels_per_px)
+    blurred_size = np.clip(still.image.shape[1::-1], size, OVERSAMPLING * size)
+    # Coarse texels would alias without the whole of the lens blur, so there the spline's comes on top.
+    sigma_px = max(filter_sigma_px(lens.blur_px, 1 / canvas.texels_per_px, spline=True), lens.blur_px)
     sigma_x, sigma_y = sigma_px * canvas.texels_per_px / size * blurred_size
-    planes = np.empty((4, canvas.height + 2, canvas.width + 2), np.float32)
+    texels = new_texels(canvas.width, canvas.height)
+    planes = planes_of(texels, canvas.width, canvas.height)
     for channel, plane in enumerate(planes[:3, 1:-1, 1:-1]):
         light = resized(cv2.extractChannel(still.image, channel), blurred_size.tolist())
         if canvas.panorama:
@@ -45,17 +60,19 @@ def load_texture(source: Source, options: SourceOptions, lens: Lens, width: int,
             )
         plane[:] = resized(light, size.tolist())
     finish_planes(planes, canvas.panorama)
-    return Texture(canvas, planes, float(planes.max()))
+    return Texture(canvas, texels, float(planes.max()))
 
 
 def resized(image: np.ndarray, size: Sequence[int]) -> np.ndarray:
     if image.shape[1::-1] == tuple(size):
         return image
-    enlarging = size[0] > image.shape[1] or size[1] > image.shape[0]
-    return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR if enlarging else cv2.INTER_AREA)
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
 
 
 def gaussian(sigma: float) -> np.ndarray:
+    """Taps with this standard deviation. A narrow bell would fall between them, and blur too little."""
+    if sigma < 0.6:
+        return np.array([sigma**2 / 2, 1 - sigma**2, sigma**2 / 2], np.float32)
     return cv2.getGaussianKernel(2 * math.ceil(3 * sigma) + 1, sigma, cv2.CV_32F)
 
 

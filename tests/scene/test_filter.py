@@ -1,0 +1,79 @@
+"""The one filter that every pixel looks through: lens, aperture and the spline that reads the texels."""
+
+import itertools
+from collections import Counter
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import synth
+from synth.scene import pixel
+from synth.scene.framing import Decoded, Framing
+from synth.scene.texture import gaussian, new_texels
+from tests.pictures import film, relative_error, write_pfm
+
+
+def waves(rows, columns, period):
+    across = 1 + 0.5 * np.cos(2 * np.pi * (np.arange(columns) + 0.5) / period)
+    return np.ones((rows, columns, 3), np.float32) * across[:, None].astype(np.float32)
+
+
+def blur_variance(row, period):
+    """That of the Gaussian which leaves `waves` at the amplitude that they have in this row of pixels."""
+    angles = 2 * np.pi * np.arange(len(row)) / period
+    parts = np.linalg.lstsq(np.transpose([np.cos(angles), np.sin(angles), 1 + 0 * angles]), row)[0]
+    return -2 * np.log(np.hypot(*parts[:2]) / 0.5) * (period / (2 * np.pi)) ** 2
+
+
+@given(st.floats(0, 1))
+def test_the_spline_is_centred_and_equally_sharp_wherever_it_is_read(fraction):
+    weights = pixel.leaning(pixel.Sheet(1, 1, False, False), np.float32(fraction))
+    offsets = np.float32([-1, 0, 1]) - np.float32(fraction - 0.5)
+    moments = [pixel.spline(*offsets**power, tuple(np.float32(weights))) for power in range(3)]
+    assert moments == pytest.approx([1, 0, 0.25], abs=1e-6) and min(weights) >= 0
+
+
+@given(st.integers(1, 20_000), st.integers(1, 9), st.floats(width=32), st.floats(width=32))
+def test_no_position_reads_outside_the_texels(width, height, u, v):
+    sheet = pixel.Sheet(width, height, False, False)
+    for at in (u, v), (np.inf, np.inf):
+        first, across, down = pixel.footing(sheet, pixel.LUMINANCE, 0, 0, *np.float32(at))
+        assert first + 2 * (width + 2) + 3 < len(new_texels(width, height))
+        assert 0 <= across <= 1 and 0 <= down <= 1
+
+
+@given(st.floats(0, 8))
+def test_a_gaussian_has_its_variance_however_narrow(sigma):
+    taps = gaussian(sigma).ravel()
+    variance = taps @ (np.arange(len(taps)) - len(taps) // 2) ** 2
+    assert taps.min() >= 0 and (taps.sum(), variance) == pytest.approx((1, sigma**2), rel=0.03, abs=1e-6)
+
+
+@pytest.mark.parametrize("blur_px", [0.5, 1])
+def test_a_large_still_is_blurred_by_the_lens_and_the_aperture_alone(tmp_path, blur_px):
+    path = write_pfm(tmp_path / "a.pfm", waves(432, 576, 100))
+    take, frames = film(path, lens={"blur_px": blur_px}, motion={"speed_px": 0.3})
+    for frame in frames:
+        variance = blur_variance(frame.hdr[12, :, 0], 100 * take.meta["magnification"])
+        assert variance == pytest.approx(blur_px**2 + 1 / 12, rel=0.04)
+
+
+@pytest.mark.parametrize("blur_px", [0, 0.3, 0.5, 1])
+@pytest.mark.parametrize("zoom", [1, 2, 3, 12])
+def test_a_video_frame_is_blurred_by_the_lens_and_the_rest_of_the_aperture(blur_px, zoom):
+    frame = Decoded(cv2.split(waves(6 * zoom, 60 * zoom, 12 * zoom)), True, Counter())
+    variance = blur_variance(Framing(60, 6, blur_px).plate(frame).image[3, :, 0], 12)
+    assert variance == pytest.approx(blur_px**2 + (1 - zoom**-2) / 12, abs=0.025)
+
+
+@pytest.mark.parametrize(("name", "number"), [("photos/Cannon.exr", 1), ("panoramas/sunrise.hdr", 0)])
+def test_the_default_step_keeps_the_events_of_grainy_pictures(data, name, number):
+    grids = []
+    for step_px in 0.25, 1 / 32:
+        take, frames = film(data / name, "default", number, size="240x180", frames=6, step_px=step_px)
+        spans = zip(frames, itertools.pairwise([0, *take.t_us]), strict=True)
+        grids.append([synth.voxel_grid(frame.events, 180, 240, span=span) for frame, span in spans])
+    assert relative_error(*grids) <= 0.08

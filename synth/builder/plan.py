@@ -6,17 +6,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
 from tqdm import tqdm
 
 from synth.builder.folder import clips_on_disk, existing_manifest
 from synth.builder.pools import Pool
-from synth.builder.tasks import Batch, require_software, run_batches, scan
+from synth.builder.scanning import find_clips
+from synth.builder.tasks import Batch, require_software
 from synth.errors import InputError
 from synth.recipe import Recipe
-from synth.scene.source import MOVING, Cut, Source, content_hash, stamp
+from synth.scene.source import MOVING, Source, content_hash, stamp
 from synth.scene.split import assign_splits
 from synth.settings import flatten
 from synth.store.manifest import Failure, Manifest, SourceRecord
@@ -93,7 +93,10 @@ def plan_build(request: Request, pool: Pool) -> Plan:
     originals = [source for source in request.sources if source.name in records and source.name not in copies]
     counts = {old.name: old.clips for old in earlier if old.name in built and old.kind in MOVING}
     finished = {name for name, count in counts.items() if len(built[name]) >= count}
-    cuts = _scan([s for s in originals if s.name not in finished], records, request.recipe, pool, failures)
+    unfinished = [Batch(s, records[s.name], ()) for s in originals if s.name not in finished]
+    scanned = find_clips(unfinished, request.recipe, pool)
+    failures += [found for found in scanned.values() if isinstance(found, Failure)]
+    cuts = {name: [] if isinstance(found, Failure) else found for name, found in scanned.items()}
     counts = {name: len(found) for name, found in cuts.items()} | counts
     work, kept = [], set()
     for source in originals:
@@ -210,25 +213,6 @@ def _copies(records: Iterable[SourceRecord], built: dict[str, set[int]]) -> dict
     first: dict[str, str] = {}
     ordered = sorted(records, key=lambda record: record.name not in built)
     return {r.name: first[r.sha256] for r in ordered if first.setdefault(r.sha256, r.name) != r.name}
-
-
-def _scan(
-    sources: list[Source],
-    records: dict[str, SourceRecord],
-    recipe: Recipe,
-    pool: Pool,
-    failures: list[Failure],
-) -> dict[str, list[Cut]]:
-    """Scan the videos and sequences. One that cannot be read has no cuts, and joins `failures`."""
-    batches = [Batch(source, records[source.name], ()) for source in sources if source.kind in MOVING]
-    results = run_batches(pool, partial(scan, recipe), batches)
-    cuts = {}
-    bar = tqdm(results, "scanning", len(batches), unit="video", leave=False, disable=not batches)
-    for batch, [result] in bar:
-        cuts[batch.source.name] = [] if isinstance(result, Failure) else result
-        if isinstance(result, Failure):
-            failures.append(result)
-    return cuts
 
 
 def _notes(

@@ -8,12 +8,13 @@ from synth.builder.folder import claim, clips_on_disk
 from synth.builder.plan import Plan, fingerprint, listing
 from synth.builder.pools import Pool
 from synth.builder.run import Outcome, carry_out
+from synth.builder.scanning import find_clips
 from synth.builder.tasks import Batch, check_device, require_software
 from synth.errors import InputError
 from synth.recipe import Recipe
 from synth.scene.find import find_sources
 from synth.scene.source import Source, procedural_sources
-from synth.store.manifest import Manifest, SourceRecord, read_manifest
+from synth.store.manifest import Failure, Manifest, SourceRecord, read_manifest
 from synth.store.stored_recipe import CURVES, from_stored, lacks_curves
 
 
@@ -29,7 +30,7 @@ def repair(findings: Findings, src: Path | None, pool: Pool) -> Outcome:
         kept, work = clips_on_disk(root, manifest) - findings.damaged_clips, []
         if lacking := _lacking(manifest, kept, findings.damaged_clips):
             require_software(manifest.software)
-            work = _with_sources(lacking, manifest, recipe, src)
+            work = _with_cuts(_with_sources(lacking, manifest, recipe, src), recipe, pool)
             check_device(manifest.device, pool, sum(map(len, lacking.values())))
             folder.begin(manifest)
             folder.withdraw(findings.damaged_clips)
@@ -64,6 +65,16 @@ def _with_sources(
             f"cannot repair, since these sources are missing from {src} or changed:\n{listing(gone)}"
         )
     return [Batch(sources[r.name], replace(r, stamp=stamps[r.name]), n) for r, n in lacking.items()]
+
+
+def _with_cuts(work: list[Batch], recipe: Recipe, pool: Pool) -> list[Batch]:
+    """Each video is scanned once, and before any damaged clip is withdrawn."""
+    cuts = {}
+    for name, found in find_clips(work, recipe, pool).items():
+        if isinstance(found, Failure):
+            raise InputError(f"cannot repair, since {name} cannot be read: {found.cause}")
+        cuts[name] = dict(enumerate(found))
+    return [replace(batch, cuts=cuts.get(batch.source.name, {})) for batch in work]
 
 
 def _all_sources(manifest: Manifest, recipe: Recipe, src: Path | None) -> list[Source]:

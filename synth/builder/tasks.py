@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING
 from synth.builder.pools import Crash, Pool, Result, run_twice
 from synth.errors import InputError
 from synth.recipe import Recipe
-from synth.scene.source import MOVING, Cut, Source, stamp
+from synth.scene.slicing import WHOLE, Mark, Stretch
+from synth.scene.source import MOVING, Cut, Source, SourceOptions, stamp
 from synth.store.manifest import Failure, SourceRecord, software_version
 from synth.store.record import ClipEntry, is_published, read_record
 
@@ -34,6 +35,8 @@ class Batch:
     numbers: Sequence[int]
     cuts: Mapping[int, Cut] = field(default_factory=dict)
     """By number, if the source is a video that has been scanned. They spare each worker a scan of its own."""
+    stretch: Stretch = WHOLE
+    """The part of a video to scan, before its clips are known."""
 
     def part(self, numbers: Sequence[int]) -> Batch:
         return Batch(self.source, self.record, numbers, {n: self.cuts[n] for n in numbers if n in self.cuts})
@@ -83,10 +86,11 @@ def _require_gpu(device: str) -> None:
     require_gpu(device)
 
 
-def scan(recipe: Recipe, batch: Batch) -> list[list[Cut] | Failure]:
-    """The clips that a video or a sequence gives."""
+def scan(options: SourceOptions, batch: Batch) -> list[list[Mark] | Failure]:
+    from synth.scene.video import scan_stretch
+
     try:
-        return [_footage(batch, recipe).cuts(batch.record.split)]
+        return [scan_stretch(batch.source, options, batch.stretch)]
     except Exception as error:
         return [_failure(batch, None, error)]
 

@@ -1,25 +1,21 @@
-"""Find a video's scene cuts, and slice what lies between them into clips."""
+"""Find a video's scene cuts."""
 
-import statistics
+import zlib
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from synth.scene.flow import estimate_flows, lies_inside, pixel_grid, sample
-from synth.scene.source import Cut
+from synth.scene.slicing import Mark
 
 THUMBNAIL = (96, 64)
 """The width and height at which frames are compared."""
-SHORTEST_CLIP = 6
-"""One training window. Shorter leftovers are dropped, unless there is nothing else."""
 
 _SAME_SCENE = 0.5
 _NOISE_CONTRAST = 0.02
 _BLANK = 0.05
-_PAUSE_US = 500_000
 
 
 class Glimpse(NamedTuple):
@@ -34,26 +30,12 @@ class Glimpse(NamedTuple):
     """No value in the full frame exceeds this."""
 
 
-def find_cuts(glimpses: Iterable[Glimpse], frames: int) -> list[Cut]:
-    """Clips of up to `frames` frames. Within a scene, each starts on the frame that ended the one before."""
-    marks: list[tuple[int, int, float]] = []
-    starts, previous = {0}, None
+def mark_cuts(glimpses: Iterable[Glimpse]) -> Iterator[Mark]:
+    previous = None
     for t_us, key_us, thumbnail, peak in glimpses:
-        if previous is not None and not same_scene(previous, thumbnail):
-            starts.add(len(marks))
-        marks.append((t_us, key_us, peak))
+        after_cut = previous is not None and not same_scene(previous, thumbnail)
+        yield Mark(t_us, key_us, peak, zlib.crc32(thumbnail.tobytes()), after_cut)
         previous = thumbnail
-    if len(marks) < 2:
-        return []
-    times_us, keys_us, peaks = zip(*marks, strict=True)
-    cuts = [
-        Cut(first, times_us[first:stop], keys_us[first], max(peaks[first:stop]))
-        for start, end in pairwise([*sorted(starts.union(_pauses(times_us))), len(marks)])
-        for first in range(start, end - 1, frames)
-        for stop in [min(first + frames + 1, end)]
-    ]
-    long_enough = [cut for cut in cuts if len(cut.t_us) > min(frames, SHORTEST_CLIP)]
-    return long_enough or sorted(cuts, key=lambda cut: -len(cut.t_us))[:1]
 
 
 def same_scene(before: np.ndarray, after: np.ndarray) -> bool:
@@ -98,10 +80,3 @@ def _agreement_after(motion: np.ndarray, one: np.ndarray, other: np.ndarray) -> 
     target = pixel_grid(*one.shape[::-1]) + motion
     inside, moved = lies_inside(target), sample(other, target)
     return _agreement(one[inside], moved[inside]) if inside.mean() > 0.5 else 0.0
-
-
-def _pauses(times_us: tuple[int, ...]) -> Iterator[int]:
-    """The frames that follow a break in the recording, across which nothing can be interpolated."""
-    gaps_us = [later - earlier for earlier, later in pairwise(times_us)]
-    longest_us = max(10 * statistics.median(gaps_us), _PAUSE_US)
-    return (index for index, gap_us in enumerate(gaps_us, 1) if gap_us > longest_us)

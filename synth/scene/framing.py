@@ -78,7 +78,7 @@ class Framing:
         return Plate(texels, sheet, cv2.merge(list(image[0])))
 
     def _sheet(self, frame: Decoded) -> Sheet:
-        """Never larger than the frame. One that is no finer than the sensor stays sharp behind a sharp lens."""
+        """Never larger than the frame. One no finer than the sensor stays sharp behind a sharp lens."""
         rows, columns = frame.rgb[0].shape
         size = min(columns, FINE * self.width), min(rows, FINE * self.height)
         return Sheet(*size, panorama=False, sharp=self.blur_px < SPLINE_SIGMA and rows <= self.height)

@@ -8,6 +8,7 @@ from synth.errors import InputError
 from synth.scene.cuts import THUMBNAIL, Glimpse
 from synth.scene.framing import Decoded, Framing
 from synth.scene.image_file import read_picture
+from synth.scene.slicing import Stretch
 from synth.scene.source import Cut, Source, SourceOptions, sequence_times_us
 from synth.scene.stills import is_hdr
 from synth.sites import luminance
@@ -17,9 +18,10 @@ class ImageSequence:
     def __init__(self, source: Source, options: SourceOptions) -> None:
         self._source, self._options = source, options
 
-    def scan(self) -> Iterator[Glimpse]:
-        size = None
-        for path, t_us in zip(self._source.frames, sequence_times_us(self._source), strict=True):
+    def scan(self, stretch: Stretch) -> Iterator[Glimpse]:
+        frames, size = list(zip(self._source.frames, sequence_times_us(self._source), strict=True)), None
+        first, last = (len(frames) * (stretch.number + end) // stretch.of for end in (0, 1))
+        for path, t_us in frames[first : last + 1]:
             picture = read_picture(path, self._options)
             size = size or picture.native_size
             if picture.native_size != size:

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from synth.errors import InputError
-from synth.scene.cuts import find_cuts
+from synth.scene.cuts import mark_cuts
 from synth.scene.framing import Framing
 from synth.scene.interpolation import VideoInterval
 from synth.scene.sequence import ImageSequence
+from synth.scene.slicing import NO_CLIP, WHOLE, Mark, Stretch, slice_clips
 from synth.scene.source import Cut, Source, SourceOptions, stamp
 from synth.scene.video_file import VideoFile
 
@@ -25,8 +26,12 @@ def scan_video(source: Source, options: SourceOptions, frames: int) -> list[Cut]
     """The source's clips in order, each of up to `frames` frames after the one it starts on."""
     cuts = _scan(source, options, frames, stamp(source))
     if not cuts:
-        raise InputError(f"{source.path}: no two frames in a row show the same scene, so there is no clip")
+        raise InputError(f"{source.path}: {NO_CLIP}")
     return list(cuts)
+
+
+def scan_stretch(source: Source, options: SourceOptions, stretch: Stretch) -> list[Mark]:
+    return list(mark_cuts(_reader(source, options).scan(stretch)))
 
 
 class VideoScene:
@@ -84,8 +89,8 @@ def _reader(source: Source, options: SourceOptions) -> ImageSequence | VideoFile
 
 @lru_cache(maxsize=2)
 def _scan(source: Source, options: SourceOptions, frames: int, version: str) -> tuple[Cut, ...]:
-    """Remembered for each `version` of the files, since a long video's clips are spread over many tasks."""
-    return tuple(find_cuts(_reader(source, options).scan(), frames))
+    """Remembered for each `version` of the files, since a preview asks once for each clip."""
+    return tuple(slice_clips(scan_stretch(source, options, WHOLE), frames))
 
 
 @lru_cache(maxsize=1)

@@ -19,6 +19,7 @@ from synth.scene import colour
 from synth.scene.cuts import THUMBNAIL, Glimpse
 from synth.scene.framing import Decoded, Framing
 from synth.scene.image_file import check_size
+from synth.scene.slicing import Stretch
 from synth.scene.source import Cut, Source, SourceOptions, Transfer
 from synth.sites import luminance
 
@@ -52,16 +53,25 @@ class VideoFile:
         self._latest: tuple[int, av.VideoFrame] | None = None
         with _opened(self._path) as container:
             self._pixel_aspect = float(_stream(self._path, container).sample_aspect_ratio or 1)
+            self._start_us, self._duration_us = container.start_time or 0, container.duration or 0
 
-    def scan(self) -> Iterator[Glimpse]:
+    def scan(self, stretch: Stretch) -> Iterator[Glimpse]:
+        """The first stretch and the last are open-ended, since a file's stated duration may be wrong."""
+        start_us, end_us = (
+            self._start_us + self._duration_us * (stretch.number + end) // stretch.of for end in (0, 1)
+        )
         key_us = None
-        for t_us, frame in _decode(self._path):
+        for t_us, frame in _decode_from(self._path, start_us) if stretch.number else _decode(self._path):
             key_us = t_us if frame.key_frame or key_us is None else key_us
+            if stretch.number and t_us < start_us:
+                continue
             transfer, matrix = self._encoding(frame)
             table = colour.light_table(transfer, _white(frame))
             thumbnail = luminance(table[np.dstack(self._codes(frame, *THUMBNAIL))])
             gain = 1.0 if matrix is None else matrix.clip(0).sum(axis=1).max()
             yield Glimpse(t_us, key_us, thumbnail, float(table[-1] * gain))
+            if t_us >= end_us and stretch.number + 1 < stretch.of:
+                return
 
     def read(self, cut: Cut, index: int, framing: Framing) -> Decoded:
         """Frame `index` of `cut`, where 0 is the frame that it starts on."""

@@ -206,14 +206,18 @@ def test_a_video_gives_as_many_clips_as_it_has_cuts_and_is_scanned_once(site, da
 
 def test_no_worker_scans_a_video_again_even_on_resuming(site, monkeypatch):
     write_video(site.src / "a.mkv", pan(0, 13))
-    scan_video, scans = video.scan_video, []
-    monkeypatch.setattr(video, "scan_video", lambda *args: scans.append(args) or scan_video(*args))
+    scan, scans = video.scan_stretch, []
+    monkeypatch.setattr(video, "scan_stretch", lambda *args: scans.append(args) or scan(*args))
     names = [entry.name for entry in site.build().entries if entry.source == "a.mkv"]
     whole = site.content()
     assert len(names) == 4 and len(scans) == 1
     for name in names[1::2]:
         shutil.rmtree(site.out / "clips" / name)
     assert len(site.build().new) == 2 and len(scans) == 2 and site.content() == whole
+    for name in names[:2]:
+        (site.out / "clips" / name / "events.parquet").unlink()
+    repair(check_dataset(site.out, site.pool), site.src, site.pool)
+    assert len(scans) == 3 and site.content() == whole
 
 
 def test_a_users_curves_travel_with_the_dataset(site, data):

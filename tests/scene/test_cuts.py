@@ -1,7 +1,8 @@
 import cv2
 import pytest
 
-from synth.scene.cuts import THUMBNAIL, Glimpse, find_cuts, same_scene
+from synth.scene.cuts import THUMBNAIL, Glimpse, mark_cuts, same_scene
+from synth.scene.slicing import slice_clips
 from synth.scene.stills import read_hdr
 from synth.sites import luminance
 from tests.scene.media import texture
@@ -14,9 +15,8 @@ def shot(seed, count, px=1):
 
 def spans(thumbnails, frames, times_us=None):
     times_us = times_us or range(0, 40_000 * len(thumbnails), 40_000)
-    cuts = find_cuts(
-        (Glimpse(t, 0, image, 1.0) for t, image in zip(times_us, thumbnails, strict=True)), frames
-    )
+    glimpses = (Glimpse(t, 0, image, 1.0) for t, image in zip(times_us, thumbnails, strict=True))
+    cuts = slice_clips(list(mark_cuts(glimpses)), frames)
     return [(cut.first_frame, cut.first_frame + len(cut.t_us) - 1) for cut in cuts]
 
 

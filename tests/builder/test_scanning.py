@@ -1,0 +1,74 @@
+"""A video that is scanned in stretches gives the clips, or the fault, that it gives in one piece."""
+
+import shutil
+
+import pytest
+
+from synth.builder import scanning
+from synth.builder.plan import plan_build
+from synth.scene import video
+from tests.scene.media import pan, texture, write_image, write_video
+
+SHOTS = pan(0, 25) + pan(1, 17) + pan(2, 8)
+
+
+@pytest.fixture
+def scanned(site, monkeypatch):
+    """The cuts and failures with so many workers, and how many scans that took."""
+    scan, scans = video.scan_stretch, []
+    monkeypatch.setattr(scanning, "STRETCH_BYTES", 1)
+    monkeypatch.setattr(video, "scan_stretch", lambda *args: scans.append(args) or scan(*args))
+
+    def scanned(workers):
+        scans.clear()
+        site.pool.size = workers
+        plan = plan_build(site.request(recipe={"frames": 8}), site.pool)
+        return [batch.cuts for batch in plan.work if batch.cuts], plan.manifest.failures, len(scans)
+
+    return scanned
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "options"),
+    [
+        ("a.mp4", "libx264", {"g": "10", "bf": "2"}),
+        ("a.mkv", "libx264", {"g": "10", "bf": "3", "x264-params": "open-gop=1"}),
+        ("a.ts", "libx264", {"g": "10", "bf": "2"}),
+        ("a.avi", "mpeg4", {"g": "7", "b": "2M"}),
+        ("a.mov", "libx265", {"x265-params": "keyint=12:log-level=none"}),
+        ("one-key.mp4", "libx264", {"g": "999", "sc_threshold": "0"}),
+    ],
+)
+def test_any_number_of_workers_finds_the_same_clips(site, scanned, name, codec, options):
+    write_video(site.src / name, SHOTS, codec, "yuv420p", options)
+    [cuts], _, _ = scanned(1)
+    assert [cut.first_frame for cut in cuts.values()] == [0, 8, 16, 25, 33, 42]
+    for workers in 2, 3, 7:  # two meet on a scene cut
+        assert scanned(workers) == ([cuts], [], workers)
+    assert scanned(70)[:2] == ([cuts], [])
+
+
+def test_a_sequence_is_shared_too_and_a_short_video_beside_it_is_not(site, scanned):
+    write_video(site.src / "a.mkv", pan(0, 9))
+    (folder := site.src / "frames").mkdir()
+    (folder / "fps.txt").write_text("25")
+    for index in range(30):
+        write_image(folder / f"{index}.exr", texture(index // 14))
+    cuts, _, _ = scanned(1)
+    assert [cut.first_frame for cut in cuts[1].values()] == [0, 14]
+    assert scanned(4) == (cuts, [], 1 + 4)
+    write_image(folder / "20.exr", texture(1)[:, :32])
+    assert "20.exr" in scanned(1)[1][0].cause and scanned(4)[:2] == scanned(1)[:2]
+
+
+def test_two_recordings_in_one_file_are_refused_wherever_a_seek_lands(site, scanned):
+    parts = (write_video(site.root / f"{k}.ts", pan(k, 30), "libx264", "yuv420p", {"g": "5"}) for k in (0, 1))
+    (site.src / "a.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
+    cuts, failures, _ = scanned(1)
+    assert not cuts and len(failures) == 1
+    assert all(scanned(workers)[:2] == (cuts, failures) for workers in range(2, 9))
+
+
+def test_camera_footage_with_sound_is_shared(site, scanned, data):
+    shutil.copy(data / "video/hdr10-av1.mp4", site.src)
+    assert scanned(3) == (scanned(1)[0], [], 3)

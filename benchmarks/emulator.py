@@ -60,29 +60,27 @@ def voxel_grids(size: str) -> None:
     )
 
 
-def lost_by_sampling(path: Path, name: str, number: int) -> tuple[float, float]:
+def lost_by_sampling(path: Path, name: str, size: str, number: int) -> tuple[float, float]:
     """The % of events found, and the % of voxel error, against the same clip sampled every 1/32 px."""
     grids, counts = [], []
     for step_px in (None, 1 / 32):
-        recipe = synth.load_recipe(name, frames=6, step_px=step_px)
+        recipe = synth.load_recipe(name, size=size, frames=6, step_px=step_px)
         take = make_clip(footage_of(path, recipe), recipe, number, "train")
         spans, frames = itertools.pairwise([0, *take.t_us]), list(take.frames)
-        grids.append(
-            [synth.voxel_grid(f.events, 180, 240, span=span) for f, span in zip(frames, spans, strict=True)]
-        )
+        shape = frames[0].hdr.shape[:2]
+        grids.append([synth.voxel_grid(f.events, *shape, span=s) for f, s in zip(frames, spans, strict=True)])
         counts.append(sum(len(frame.events) for frame in frames))
     return 100 * counts[0] / counts[1], 100 * np.linalg.norm(np.subtract(*grids)) / np.linalg.norm(grids[1])
 
 
-def sampling(name: str) -> None:
-    """The worst clip of the usual images, and of three clips each of all the images."""
-    everything = sorted([*real_data().glob("panoramas/*.hdr"), *real_data().glob("photos/*.exr")])
-    for paths, clips in ([real_data() / image for image in IMAGES], 1), (everything, 3):
-        shares, errors = np.transpose([lost_by_sampling(p, name, n) for p in paths for n in range(clips)])
-        what = f"{name} recipe, worst of {len(errors)} clips"
-        report(f"% of events found, {what}", shares.min(), 97, detail=f"mean {shares.mean():.1f}")
-        detail = f"mean {errors.mean():.1f}; {(errors > 8).sum()} over"
-        report(f"% voxel error, {what}", errors.max(), 8, at_most=True, detail=detail)
+def sampling(name: str, size: str, clips: int) -> None:
+    """The worst of so many clips of each of the images."""
+    paths = sorted([*real_data().glob("panoramas/*.hdr"), *real_data().glob("photos/*.exr")])
+    shares, errors = np.transpose([lost_by_sampling(p, name, size, n) for p in paths for n in range(clips)])
+    what = f"{name}, {size}, worst of {len(errors)} clips"
+    report(f"% of events found, {what}", shares.min(), 97, detail=f"mean {shares.mean():.1f}")
+    detail = f"mean {errors.mean():.1f}; {(errors > 8).sum()} over"
+    report(f"% voxel error, {what}", errors.max(), 8, at_most=True, detail=detail)
 
 
 if __name__ == "__main__":
@@ -90,5 +88,5 @@ if __name__ == "__main__":
         emulation(size, "ideal", synth.Sensor.ideal(), {}, 10)
         emulation(size, "every effect", EVERY_EFFECT, PEER_EFFECTS, 5)
         voxel_grids(size)
-    for name in ("ideal", "default"):
-        sampling(name)
+    for name, (size, clips) in itertools.product(("ideal", "default"), zip(SIZES, (3, 1), strict=True)):
+        sampling(name, size, clips)

@@ -7,6 +7,7 @@ import time
 from functools import partial
 from pathlib import Path
 
+from benchmarks.large import large_picture, large_video, sequence
 from benchmarks.timing import best_times, real_data, report, run_command
 from synth.builder.folder import claim
 from synth.builder.plan import Request
@@ -36,6 +37,15 @@ def whole_commands(root: Path) -> None:
     events = sum(clip.event_counts.sum() for clip in open_dataset(out))
     size = sum(path.stat().st_size for path in out.glob("clips/*/events.parquet"))
     report("bytes an event on disk, 240×180", size / events, 3, at_most=True)
+
+
+def one_long_source(root: Path) -> None:
+    """Eight clips, whose frames are all scanned for cuts before the first is built."""
+    picture, out = large_picture(root / "8k.hdr", 10, 8), root / "out"
+    for what, make, name in ("4K video", large_video, "4k.mp4"), ("1080p sequence", sequence, "frames"):
+        src = make(root / name, picture, 321)
+        one, two = (build_s(out, "--src", src, "--workers", workers) for workers in (1, 2))
+        report(f"two workers ÷ one, on one {what}", one / two, 1.8, detail=f"{one:.1f} s, {two:.1f} s")
 
 
 def usage(_: object) -> tuple[float, float]:
@@ -103,7 +113,7 @@ def opening(root: Path) -> None:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        for part in whole_commands, growth, opening:
+        for part in whole_commands, one_long_source, growth, opening:
             part(Path(folder))
 
 

@@ -8,15 +8,12 @@ import resource
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
 
-import av
-import cv2
-import numpy as np
-
 import synth
+from benchmarks.large import large_picture, large_video, sequence
 from benchmarks.timing import real_data
 from synth.builder.plan import Request
 from synth.builder.pools import open_pool
@@ -75,42 +72,6 @@ def row(
     with multiprocessing.get_context("forkserver").Pool(1, maxtasksperchild=1) as pool:
         cells = [pool.apply(_measured, (job, small, timed, root)) for timed in (small, large)]
     print(f"{what:<40}{''.join(cells)}", flush=True)
-
-
-def large_picture(path: Path, rows: int, columns: int) -> Path:
-    """Real panoramas side by side, which have real detail at every pixel."""
-    tiles = [synth.read_hdr(tile) for tile in sorted(real_data().glob("panoramas/*.hdr"))]
-    grid = [np.hstack([tiles[(5 * y + x) % len(tiles)] for x in range(columns)]) for y in range(rows)]
-    cv2.imwrite(str(path), np.vstack(grid)[..., ::-1])
-    return path
-
-
-def panning_frames(picture: Path, count: int) -> Iterator[np.ndarray]:
-    """3840×2160 views of a large picture, 24 pixels apart."""
-    image = synth.read_hdr(picture)
-    return (image[4 * k :, 24 * k :][:2160, :3840] for k in range(count))
-
-
-def large_video(path: Path, picture: Path) -> Path:
-    """4K HLG in ten-bit HEVC, as phones record it."""
-    with av.open(str(path), "w") as file:
-        options = {"preset": "ultrafast", "x265-params": "log-level=none"}
-        stream = file.add_stream("libx265", 30, options, width=3840, height=2160, pix_fmt="yuv420p10le")
-        stream.codec_context.color_trc = 18
-        for frame in panning_frames(picture, 13):
-            codes = (65535 * np.sqrt(frame / (frame + 3))).astype(np.uint16)
-            file.mux(stream.encode(av.VideoFrame.from_ndarray(codes, "rgb48le")))
-        file.mux(stream.encode())
-    return path
-
-
-def sequence(folder: Path, picture: Path) -> Path:
-    """1920×1080 Radiance frames."""
-    folder.mkdir()
-    (folder / "fps.txt").write_text("30")
-    for k, frame in enumerate(panning_frames(picture, 13)):
-        cv2.imwrite(str(folder / f"{k}.hdr"), cv2.resize(frame, (1920, 1080))[..., ::-1])
-    return folder
 
 
 def source_of(path: Path) -> Source:

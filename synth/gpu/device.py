@@ -74,9 +74,9 @@ def upload_all(arrays: Sequence[np.ndarray], device: str | torch.device) -> list
     for array, start in zip(arrays, starts, strict=False):
         np.ndarray(array.shape, array.dtype, memory, 8 * start)[...] = array
     whole = staged if SIMULATED else staged.to(device, non_blocking=True)
-    typed = {"int64": whole, "float32": whole.view(torch.float32)}
+    typed = {np.int64: whole, np.float32: whole.view(torch.float32)}
     return [
-        typed[array.dtype.name].narrow(0, 8 * start // array.itemsize, array.size).view(array.shape)
+        typed[array.dtype.type].narrow(0, 8 * start // array.itemsize, array.size).view(array.shape)
         for array, start in zip(arrays, starts, strict=False)
     ]
 

@@ -17,7 +17,7 @@ class Lens(Settings):
     fov_deg: float | None = Field(None, ge=5, le=140)
     """A panorama's field of view along the longer side. By default it follows the source's resolution."""
     blur_px: float = Field(0.5, ge=0, le=8)
-    """Standard deviation of the Gaussian that stands for lens blur and pixel aperture."""
+    """Standard deviation of the Gaussian lens blur, which comes on top of the pixel's aperture."""
     pitch_deg: Annotated[float, Drawn(-90, 90)] = 0.0
     """How far above a panorama's horizon the view starts."""
 

@@ -23,6 +23,8 @@ FINE = 2
 """The most texels to a pixel. With one, the spline that reads them would blur more than the aperture does."""
 FINE_TEXELS = 1 << 22
 """A panorama is made finer than its pixels only as far as this many texels, 64 MB, allow."""
+CHEAP_COLUMNS = 5250
+"""For the sake of those finer texels, a source is held no wider than this, 165 MB."""
 
 
 @dataclass(frozen=True)
@@ -47,14 +49,20 @@ def focal_px(fov_deg: float, width: int, height: int) -> float:
     return max(width, height) / 2 / math.tan(math.radians(fov_deg) / 2)
 
 
-def most_across(lens: Lens, width: int, height: int) -> float:
-    """The most texels that go round a panorama for this sensor."""
-    return _refined(2 * math.pi * focal_px(min(lens.fov_deg or 180, FOV_DEG[0]), width, height))
+def widest_px(lens: Lens, width: int, height: int) -> float:
+    """The most pixels of this sensor that go round a panorama."""
+    return 2 * math.pi * focal_px(min(lens.fov_deg or 180, FOV_DEG[0]), width, height)
+
+
+def widest_source(lens: Lens, width: int, height: int) -> int:
+    """A wider one is halved as it is read, which aliases unless it stays well above its canvas's size."""
+    around = widest_px(lens, width, height)
+    return math.ceil(max(2.8 * around, min(2.8 * _refined(around), CHEAP_COLUMNS)))
 
 
 def most_texels(lens: Lens, width: int, height: int) -> int:
     """No canvas for this sensor has more texels than this, border included."""
-    around = most_across(lens, width, height)
+    around = _refined(widest_px(lens, width, height))
     return math.ceil((around + 4) * (around / 2 + 4))
 
 

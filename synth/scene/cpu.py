@@ -48,7 +48,7 @@ def render(
 
 @kernel
 def render_between(
-    textures: tuple[np.ndarray, np.ndarray], sheet: Sheet, shifts: np.ndarray, fades: np.ndarray,
+    textures: tuple[tuple[np.ndarray, Sheet], ...], shifts: np.ndarray, fades: np.ndarray,
     phases: np.ndarray, plane: int, out: np.ndarray,
 ) -> None:  # fmt: skip
     """Fill the N×C×H×W `out` at N `phases` of the way from one video frame to the next.
@@ -57,16 +57,17 @@ def render_between(
     interval. `fades` is 2×H×W: the phase at which the later frame starts to cover the earlier, and how fast.
     """
     work, (_, _, height, width) = np.zeros(_END, np.float32), out.shape
-    fine = f32(sheet.width / width), f32(sheet.height / height)
     for y in range(height):
         for x in range(0, width, _RUN):
             count = min(_RUN, width - x)
             for n, phase in enumerate(phases):
                 _locate_fade(work, fades[0, y][x : x + count], fades[1, y][x:], phase)
                 for later in range(2):
+                    texels, sheet = textures[later]
+                    fine = f32(sheet.width / width), f32(sheet.height / height)
                     across, down = shifts[later, 0, y][x : x + count], shifts[later, 1, y][x:]
                     _locate_carried(work, across, down, f32(1) - phase if later else phase, fine, x, y)
-                    _paint(textures[later], sheet, plane, work, f32(later), x, y, count, out[n])
+                    _paint(texels, sheet, plane, work, f32(later), x, y, count, out[n])
 
 
 @shared

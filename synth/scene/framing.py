@@ -9,7 +9,7 @@ import numpy as np
 
 from synth.scene import cpu
 from synth.scene.pixel import Shape, Sheet
-from synth.scene.staging import SPLINE_SIGMA, filter_sigma_px
+from synth.scene.staging import filter_sigma_px
 from synth.scene.texture import finish_planes, gaussian, new_texels, planes_of, resized
 
 FINE = 3
@@ -57,15 +57,15 @@ class Framing:
         """Sensor pixels a source pixel."""
         return self.height / len(frame.rgb[0])
 
-    def plate(self, frame: Decoded, before: Plate | None = None, spent: Plate | None = None) -> Plate:
-        """It has the size of the plate `before` it, and takes over the memory of a `spent` one."""
-        sheet = before.sheet if before else self._sheet(frame)
+    def plate(self, frame: Decoded, spent: Plate | None = None) -> Plate:
+        """It takes over the memory of a `spent` plate. No filter has negative lobes, so suns do not ring."""
+        sheet = self._sheet(frame)
         size, across, down = sheet[:2], sheet.width / self.width, sheet.height / self.height
         taps_x, taps_y = (
             gaussian(fine * filter_sigma_px(self.blur_px, 1 / fine, spline=not sheet.sharp))
             for fine in (across, down)
         )
-        texels = spent.texels if spent else new_texels(*size)
+        texels = spent.texels if spent and spent.sheet == sheet else new_texels(*size)
         planes = planes_of(texels, *size)
         for plane, light in zip(planes[:3, 1:-1, 1:-1], frame.rgb, strict=True):
             while len(light) >= 2 * size[1] and not any(side % 2 for side in light.shape):
@@ -78,7 +78,7 @@ class Framing:
         return Plate(texels, sheet, cv2.merge(list(image[0])))
 
     def _sheet(self, frame: Decoded) -> Sheet:
-        """Never larger than the frame. One no finer than the sensor stays sharp behind a sharp lens."""
+        """Never larger than the frame. With no lens blur, one no finer than the sensor is kept as it is."""
         rows, columns = frame.rgb[0].shape
         size = min(columns, FINE * self.width), min(rows, FINE * self.height)
-        return Sheet(*size, panorama=False, sharp=self.blur_px < SPLINE_SIGMA and rows <= self.height)
+        return Sheet(*size, panorama=False, sharp=self.blur_px == 0 and rows <= self.height)

@@ -1,5 +1,6 @@
 """Decode one image file to linear Rec.709, a strip at a time so that a huge one can shrink as it is read."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
@@ -43,7 +44,7 @@ class Picture:
 
 
 def read_picture(path: Path, options: SourceOptions, max_width: int | None = None) -> Picture:
-    """Read `path`, halving its size by area averaging until it is at most `max_width` wide."""
+    """Read `path`, halving its size by area averaging until a panorama of `max_width` is no smaller."""
     with closing(_open(path)) as file:
         layer = choose_layer(path, _parts(file), options.layer)
         spec = file.spec(layer.part, 0)
@@ -54,7 +55,8 @@ def read_picture(path: Path, options: SourceOptions, max_width: int | None = Non
         size = max(round(spec.width * encoding.pixel_aspect), 1), spec.height
         native_size = size[::-1] if encoding.orientation > 4 else size
         factor = 1
-        while max_width and native_size[0] > max_width * factor and factor < _STRIP_ROWS:
+        extent = max(native_size[0], math.isqrt(2 * size[0] * size[1]))
+        while max_width and extent > max_width * factor and factor < _STRIP_ROWS:
             factor *= 2
         repairs: Counter[str] = Counter()
         strips = (_to_light(strip, encoding, repairs) for strip in _strips(path, file, spec, layer, encoding))

@@ -26,7 +26,7 @@ class VideoInterval:
 
     def __init__(self, start: Plate, end: Plate, start_us: int, end_us: int, step_px: float) -> None:
         self._start, self._start_us, self.hdr = start, start_us, end.image
-        self._textures = start.texels, end.texels
+        self._textures = (start.texels, start.sheet), (end.texels, end.sheet)
         forward, backward = estimate_flows(luminance(start.image), luminance(end.image))
         self.flow = -backward
         fastest_px = float(max(lengths(forward).max(), lengths(backward).max()))
@@ -65,9 +65,7 @@ class VideoInterval:
         memory = np.empty((most, channels, height, width), np.float32)
         for start in range(first, count, most):
             phases = self._phases[start : start + most]
-            cpu.render_between(
-                self._textures, self._start.sheet, self._shifts, self._fades, phases, plane, memory
-            )
+            cpu.render_between(self._textures, self._shifts, self._fades, phases, plane, memory)
             yield slice(start, start + len(phases)), memory[: len(phases)]
 
 

@@ -9,7 +9,7 @@ from synth.dice import Drawn
 from synth.settings import Settings
 
 MAX_OBJECTS = 16
-SPLINE_SIGMA = 0.5
+_SPLINE_SIGMA = 0.5
 """The standard deviation of `pixel.spline`, in texels."""
 
 
@@ -59,4 +59,4 @@ def filter_sigma_px(blur_px: float, texel_px: float, spline: bool) -> float:
     The aperture is a box of variance 1/12, of which a texel is already a part. A `spline` does some blurring.
     """
     wanted = blur_px**2 + max(1 - texel_px**2, 0) / 12
-    return math.sqrt(max(wanted - spline * (SPLINE_SIGMA * texel_px) ** 2, 0))
+    return math.sqrt(max(wanted - spline * (_SPLINE_SIGMA * texel_px) ** 2, 0))

@@ -41,7 +41,7 @@ def read_hdr(
 
 
 def read_still(source: Source, options: SourceOptions, max_width: int | None = None) -> Still:
-    """Decode `source`. A file wider than `max_width` is halved by area averaging until it fits."""
+    """Decode `source`. A file that is large for `max_width` is reduced, as `read_picture` says."""
     if source.kind == "procedural":
         image = draw_scene(np.random.default_rng(source.seed))
         return Still(image, False, True, {}, (image.shape[1], image.shape[0]))

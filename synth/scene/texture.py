@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from synth.scene.canvas import Canvas, fit_canvas, most_across
+from synth.scene.canvas import Canvas, fit_canvas, widest_source
 from synth.scene.source import Source, SourceOptions
 from synth.scene.staging import Lens, filter_sigma_px
 from synth.scene.stills import read_still
@@ -41,7 +41,7 @@ def planes_of(texels: np.ndarray, width: int, height: int) -> np.ndarray:
 
 def load_texture(source: Source, options: SourceOptions, lens: Lens, width: int, height: int) -> Texture:
     """Read a still and filter it for a sensor of this size, a plane at a time to spare memory."""
-    still = read_still(source, options, max_width=math.ceil(2.8 * most_across(lens, width, height)))
+    still = read_still(source, options, max_width=widest_source(lens, width, height))
     canvas = fit_canvas(still, lens, width, height)
     size = np.array([canvas.width, canvas.height])
     blurred_size = np.clip(still.image.shape[1::-1], size, OVERSAMPLING * size)
@@ -66,7 +66,8 @@ def load_texture(source: Source, options: SourceOptions, lens: Lens, width: int,
 def resized(image: np.ndarray, size: Sequence[int]) -> np.ndarray:
     if image.shape[1::-1] == tuple(size):
         return image
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+    enlarging = size[0] > image.shape[1] or size[1] > image.shape[0]
+    return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR if enlarging else cv2.INTER_AREA)
 
 
 def gaussian(sigma: float) -> np.ndarray:

@@ -78,7 +78,7 @@ class VideoScene:
             frame = self._reader.read(self._cut, index, self._framing)
             repairs += frame.repairs
             self.meta["repairs"].update(repairs)
-            end = self._framing.plate(frame, start, spent)
+            end = self._framing.plate(frame, spent)
             yield VideoInterval(start, end, start_us, end_us, self._step_px)
             start, spent, start_us = end, start, end_us
 

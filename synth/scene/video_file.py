@@ -53,25 +53,20 @@ class VideoFile:
         self._latest: tuple[int, av.VideoFrame] | None = None
         with _opened(self._path) as container:
             self._pixel_aspect = float(_stream(self._path, container).sample_aspect_ratio or 1)
-            self._start_us, self._duration_us = container.start_time or 0, container.duration or 0
+            # In a transport stream time may jump back, which only reading straight through is sure to find.
+            jumpy = container.format.name == "mpegts"
+            self._start_us, self._duration_us = (
+                container.start_time or 0,
+                0 if jumpy else container.duration or 0,
+            )
 
     def scan(self, stretch: Stretch) -> Iterator[Glimpse]:
-        """The first stretch and the last are open-ended, since a file's stated duration may be wrong."""
-        start_us, end_us = (
-            self._start_us + self._duration_us * (stretch.number + end) // stretch.of for end in (0, 1)
-        )
-        key_us = None
-        for t_us, frame in _decode_from(self._path, start_us) if stretch.number else _decode(self._path):
-            key_us = t_us if frame.key_frame or key_us is None else key_us
-            if stretch.number and t_us < start_us:
-                continue
+        for t_us, key_us, frame in self._frames_of(stretch):
             transfer, matrix = self._encoding(frame)
             table = colour.light_table(transfer, _white(frame))
             thumbnail = luminance(table[np.dstack(self._codes(frame, *THUMBNAIL))])
             gain = 1.0 if matrix is None else matrix.clip(0).sum(axis=1).max()
             yield Glimpse(t_us, key_us, thumbnail, float(table[-1] * gain))
-            if t_us >= end_us and stretch.number + 1 < stretch.of:
-                return
 
     def read(self, cut: Cut, index: int, framing: Framing) -> Decoded:
         """Frame `index` of `cut`, where 0 is the frame that it starts on."""
@@ -88,6 +83,26 @@ class VideoFile:
         if negative := _linearise(red, green, blue, table, mixing.astype(np.float32), rgb):
             repairs["negative"] = negative
         return Decoded(rgb, transfer in colour.HDR_TRANSFERS, repairs)
+
+    def _frames_of(self, stretch: Stretch) -> Iterator[tuple[int, int, av.VideoFrame]]:
+        """(time, latest key frame's time, frame).
+
+        The stated duration is only a guide: the last stretch runs on to the end, and one that lies beyond
+        the end holds the final frame.
+        """
+        skip_us, stop_us = (self._duration_us * (stretch.number + end) // stretch.of for end in (0, 1))
+        key_us = passed = None
+        for t_us, frame in (
+            _decode_from(self._path, self._start_us + skip_us) if skip_us else _decode(self._path)
+        ):
+            key_us = t_us if frame.key_frame or key_us is None else key_us
+            passed = (t_us, key_us, frame) if skip_us and t_us < self._start_us + skip_us else None
+            if not passed:
+                yield t_us, key_us, frame
+                if stretch.number + 1 < stretch.of and (not stop_us or t_us >= self._start_us + stop_us):
+                    return
+        if passed:
+            yield passed
 
     def _frame_at(self, t_us: int, key_us: int) -> av.VideoFrame:
         """Decode on from the latest frame, unless `t_us` is behind it or the key frame is a shorter way."""

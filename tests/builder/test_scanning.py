@@ -1,12 +1,15 @@
 """A video that is scanned in stretches gives the clips, or the fault, that it gives in one piece."""
 
 import shutil
+from itertools import islice
 
+import av
+import numpy as np
 import pytest
 
 from synth.builder import scanning
 from synth.builder.plan import plan_build
-from synth.scene import video
+from synth.scene import video, video_file
 from tests.scene.media import pan, texture, write_image, write_video
 
 SHOTS = pan(0, 25) + pan(1, 17) + pan(2, 8)
@@ -61,12 +64,32 @@ def test_a_sequence_is_shared_too_and_a_short_video_beside_it_is_not(site, scann
     assert "20.exr" in scanned(1)[1][0].cause and scanned(4)[:2] == scanned(1)[:2]
 
 
-def test_two_recordings_in_one_file_are_refused_wherever_a_seek_lands(site, scanned):
-    parts = (write_video(site.root / f"{k}.ts", pan(k, 30), "libx264", "yuv420p", {"g": "5"}) for k in (0, 1))
+@pytest.mark.parametrize("seeds", [(0, 1), (0, 0)])
+def test_two_recordings_in_one_file_are_refused_wherever_a_seek_lands(site, scanned, seeds):
+    parts = (write_video(site.root / f"{k}.ts", pan(k, 30), "libx264", "yuv420p", {"g": "5"}) for k in seeds)
     (site.src / "a.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
     cuts, failures, _ = scanned(1)
     assert not cuts and len(failures) == 1
     assert all(scanned(workers)[:2] == (cuts, failures) for workers in range(2, 9))
+
+
+def test_a_file_that_outlasts_its_pictures_is_scanned_once(site, scanned):
+    with av.open(str(site.src / "a.mkv"), "w") as file:
+        pictures = file.add_stream("ffv1", 25, width=64, height=48, pix_fmt="bgr0")
+        sound, silence = file.add_stream("pcm_s16le", 8000, layout="mono"), np.zeros((1, 40_000), np.int16)
+        for image in SHOTS:
+            file.mux(pictures.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
+        samples = av.AudioFrame.from_ndarray(silence, "s16", "mono")
+        samples.sample_rate = 8000
+        file.mux([*pictures.encode(), *sound.encode(samples), *sound.encode()])
+    assert scanned(5) == (scanned(1)[0], [], 5)
+
+
+def test_stretches_that_do_not_meet_are_read_again_in_one_piece(site, scanned, monkeypatch):
+    write_video(site.src / "a.mkv", SHOTS)
+    decode = video_file._decode
+    monkeypatch.setattr(video_file, "_decode_from", lambda path, t_us: islice(decode(path), 40, None))
+    assert scanned(2) == (scanned(1)[0], [], 2 + 1)
 
 
 def test_camera_footage_with_sound_is_shared(site, scanned, data):

@@ -12,8 +12,11 @@ from hypothesis import strategies as st
 import synth
 from synth.scene import pixel
 from synth.scene.framing import Decoded, Framing
+from synth.scene.image_file import read_picture
+from synth.scene.interpolation import VideoInterval
+from synth.scene.source import SourceOptions
 from synth.scene.texture import gaussian, new_texels
-from tests.pictures import film, relative_error, write_pfm
+from tests.pictures import cloud, film, relative_error, write_pfm
 
 
 def waves(rows, columns, period):
@@ -66,7 +69,32 @@ def test_a_large_still_is_blurred_by_the_lens_and_the_aperture_alone(tmp_path, b
 def test_a_video_frame_is_blurred_by_the_lens_and_the_rest_of_the_aperture(blur_px, zoom):
     frame = Decoded(cv2.split(waves(6 * zoom, 60 * zoom, 12 * zoom)), True, Counter())
     variance = blur_variance(Framing(60, 6, blur_px).plate(frame).image[3, :, 0], 12)
-    assert variance == pytest.approx(blur_px**2 + (1 - zoom**-2) / 12, abs=0.025)
+    spline = 0.25 / min(zoom, 3) ** 2 if blur_px else 0
+    assert variance == pytest.approx(max(blur_px**2 + (1 - zoom**-2) / 12, spline), abs=0.025)
+
+
+@pytest.mark.parametrize("blur_px", [0.1, 0.3, 0.5])
+def test_a_panning_video_keeps_its_sharpness_between_frames(blur_px):
+    wide, framing = waves(48, 98, 8) * cloud(0, 48, 98, 0.1), Framing(96, 48, blur_px)
+    plates = (framing.plate(Decoded(cv2.split(wide[:, k : k + 96]), True, Counter())) for k in (0, 2))
+    [(_, light)] = VideoInterval(*plates, 0, 40_000, 0.125).samples(pixel.LUMINANCE)
+    contrast = light[:, 8:-8, 16:-16].std(axis=(1, 2))
+    assert len(contrast) >= 16 and contrast.min() > 0.98 * contrast.max()
+
+
+@pytest.mark.parametrize("zooms", [(1, 4), (4, 1)])
+def test_a_video_that_changes_its_size_shows_each_frame_at_its_own(zooms):
+    framing = Framing(48, 24, 0.5)
+    first, second = (Decoded(cv2.split(waves(12 * z, 24 * z, 6 * z)), True, Counter()) for z in zooms)
+    start, end = framing.plate(first), framing.plate(second, spent=framing.plate(first))
+    assert np.array_equal(end.image, framing.plate(second).image)
+    assert relative_error(VideoInterval(start, end, 0, 40_000, 0.25).blurred(0.001), end.image) < 1e-3
+
+
+@pytest.mark.parametrize(("shape", "held"), [((50, 100), 100), ((51, 102), 51), ((80, 80), 40)])
+def test_a_source_is_held_no_larger_than_the_widest_panorama(tmp_path, shape, held):
+    path = write_pfm(tmp_path / "a.pfm", np.ones((*shape, 3)))
+    assert read_picture(path, SourceOptions(), max_width=100).image.shape[1] == held
 
 
 @pytest.mark.parametrize(("name", "number"), [("photos/Cannon.exr", 1), ("panoramas/sunrise.hdr", 0)])

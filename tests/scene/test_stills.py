@@ -268,7 +268,7 @@ def test_a_large_image_shrinks_as_it_is_read(tmp_path, tile):
     buffer.set_write_tiles(tile, tile)
     buffer.write(str(tmp_path / "a.exr"))
     tracemalloc.start()
-    read = still(tmp_path / "a.exr", max_width=200)
+    read = still(tmp_path / "a.exr", max_width=600)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < image.nbytes / 2 and read.native_size == (512, 4800)

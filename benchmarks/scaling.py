@@ -113,7 +113,8 @@ def opening(root: Path) -> None:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        for part in whole_commands, one_long_source, growth, opening:
+        # Video last: a child process starts from its parent's peak memory, and encoding takes gigabytes.
+        for part in whole_commands, growth, opening, one_long_source:
             part(Path(folder))
 
 

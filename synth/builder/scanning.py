@@ -15,8 +15,8 @@ from synth.scene.slicing import NO_CLIP, Mark, Stretch, join, slice_clips
 from synth.scene.source import MOVING, Cut, Source
 from synth.store.manifest import Failure
 
-STRETCH_BYTES = 8 << 20
-"""Less of a video than this is decoded sooner than a worker starts."""
+STRETCH_BYTES = 1 << 20
+"""Less of a video than this is decoded about as soon as a worker starts, even if it is nearly still 4K."""
 
 Scanned = list[Mark] | Failure
 

@@ -37,6 +37,9 @@ _TRANSFERS: dict[int, Transfer] = {
 _PRIMARIES = {_UNTAGGED: None, 9: colour.REC2020, 11: colour.DCI_P3, 12: colour.DISPLAY_P3}
 _UNSUPPORTED_MATRICES = {8: "YCgCo", 10: "constant-luminance BT.2020", 14: "ICtCp", 15: "Dolby Vision IPT"}
 
+_SEEK_US = 200_000
+"""A key frame that is no further ahead than this is not worth opening the file again for."""
+
 _CONTAINERS = {"format_whitelist": "mov,matroska,avi,mxf,mpegts"}
 """A playlist with a video's suffix could otherwise send FFmpeg to other files."""
 _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
@@ -107,7 +110,7 @@ class VideoFile:
     def _frame_at(self, t_us: int, key_us: int) -> av.VideoFrame:
         """Decode on from the latest frame, unless `t_us` is behind it or the key frame is a shorter way."""
         latest, self._latest = self._latest, None
-        if latest is None or not key_us <= latest[0] + 1_000_000 or latest[0] > t_us:
+        if latest is None or not key_us <= latest[0] + _SEEK_US or latest[0] > t_us:
             self._ahead, latest = _decode_from(self._path, key_us), None
         self._latest = next(
             (each for each in chain([latest] if latest else [], self._ahead) if each[0] >= t_us), None

@@ -40,12 +40,16 @@ def whole_commands(root: Path) -> None:
 
 
 def one_long_source(root: Path) -> None:
-    """Eight clips, whose frames are all scanned for cuts before the first is built."""
+    """All of its frames are scanned for cuts before the first clip is built."""
     picture, out = large_picture(root / "8k.hdr", 10, 8), root / "out"
-    for what, make, name in ("4K video", large_video, "4k.mp4"), ("1080p sequence", sequence, "frames"):
-        src = make(root / name, picture, 321)
+    for what, make, name, frames in [
+        ("1080p sequence", sequence, "frames", 320),
+        ("4K video", large_video, "short.mp4", 320),
+        ("4K video", large_video, "long.mp4", 1280),
+    ]:
+        src = make(root / name, picture, 1 + frames)
         one, two = (build_s(out, "--src", src, "--workers", workers) for workers in (1, 2))
-        report(f"two workers ÷ one, on one {what}", one / two, 1.8, detail=f"{one:.1f} s, {two:.1f} s")
+        report(f"two workers ÷ one, {what} of {frames}", one / two, 1.8, detail=f"{one:.1f} s, {two:.1f} s")
 
 
 def usage(_: object) -> tuple[float, float]:

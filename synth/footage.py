@@ -37,6 +37,7 @@ class Footage:
     ) -> None:
         self.source, self.source_hash, self._recipe, self._known = source, source_hash, recipe, known or {}
         self._textures: dict[tuple[int, int], Texture] = {}
+        self._scanned: dict[int, list[Cut]] = {}
 
     @property
     def is_video(self) -> bool:
@@ -44,7 +45,7 @@ class Footage:
 
     def clip_count(self, clips_per_source: int, split: str) -> int:
         """A still gives as many clips as are asked for, and a video as many as it is cut into."""
-        return len(self.cuts(split)) if self.is_video else clips_per_source
+        return len(self._cuts(split)) if self.is_video else clips_per_source
 
     def texture(self, split: str) -> Texture:
         """A still, decoded and filtered on first use."""
@@ -70,16 +71,19 @@ class Footage:
         peak = 1.001 * texture.peak * max([1, *(prop["gain"] for prop in motion.values["objects"])])
         return Scene(motion.frame_us[1:], peak, motion.values, passages, texture.canvas.level)
 
-    def cuts(self, split: str) -> list[Cut]:
-        """A video's clips. Finding them decodes all of it."""
+    def _cuts(self, split: str) -> list[Cut]:
+        """A video's clips. The first call decodes all of it."""
         from synth.scene.video import scan_video  # FFmpeg is slow to load, and stills do without it
 
-        return scan_video(self.source, self._recipe.source, self._recipe.shape(split)[2])
+        frames = self._recipe.shape(split)[2]
+        if frames not in self._scanned:
+            self._scanned[frames] = scan_video(self.source, self._recipe.source, frames)
+        return self._scanned[frames]
 
     def _video_scene(self, number: int, split: str, wanted: Wanted, device: str) -> Scene:
         from synth.scene.video import VideoScene
 
-        recipe, cut = self._recipe, self._known.get(number) or self.cuts(split)[number]
+        recipe, cut = self._recipe, self._known.get(number) or self._cuts(split)[number]
         video = VideoScene(
             self.source, recipe.source, cut, *recipe.shape(split)[:2], recipe.step_px, recipe.lens.blur_px
         )

@@ -94,9 +94,8 @@ def plan_build(request: Request, pool: Pool) -> Plan:
     counts = {old.name: old.clips for old in earlier if old.name in built and old.kind in MOVING}
     finished = {name for name, count in counts.items() if len(built[name]) >= count}
     unfinished = [Batch(s, records[s.name], ()) for s in originals if s.name not in finished]
-    scanned = find_clips(unfinished, request.recipe, pool)
-    failures += [found for found in scanned.values() if isinstance(found, Failure)]
-    cuts = {name: [] if isinstance(found, Failure) else found for name, found in scanned.items()}
+    cuts, unreadable = find_clips(unfinished, request.recipe, pool)
+    failures += unreadable
     counts = {name: len(found) for name, found in cuts.items()} | counts
     work, kept = [], set()
     for source in originals:
@@ -105,7 +104,7 @@ def plan_build(request: Request, pool: Pool) -> Plan:
         record = records[source.name] = dataclasses.replace(records[source.name], clips=count)
         kept |= {record.clip_name(number) for number in have if number < count}
         if missing := missing_numbers(count, have):
-            work.append(Batch(source, record, missing, dict(enumerate(cuts.get(source.name, [])))))
+            work.append(Batch(source, record, missing, cuts.get(source.name, {})))
     if previous and kept:
         settings = settings.model_copy(update={"software": previous.software})
     if work:

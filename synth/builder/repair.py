@@ -14,7 +14,7 @@ from synth.errors import InputError
 from synth.recipe import Recipe
 from synth.scene.find import find_sources
 from synth.scene.source import Source, procedural_sources
-from synth.store.manifest import Failure, Manifest, SourceRecord, read_manifest
+from synth.store.manifest import Manifest, SourceRecord, read_manifest
 from synth.store.stored_recipe import CURVES, from_stored, lacks_curves
 
 
@@ -69,11 +69,9 @@ def _with_sources(
 
 def _with_cuts(work: list[Batch], recipe: Recipe, pool: Pool) -> list[Batch]:
     """Each video is scanned once, and before any damaged clip is withdrawn."""
-    cuts = {}
-    for name, found in find_clips(work, recipe, pool).items():
-        if isinstance(found, Failure):
-            raise InputError(f"cannot repair, since {name} cannot be read: {found.cause}")
-        cuts[name] = dict(enumerate(found))
+    cuts, failures = find_clips(work, recipe, pool)
+    if failures:
+        raise InputError(f"cannot repair, since {failures[0].source} cannot be read: {failures[0].cause}")
     return [replace(batch, cuts=cuts.get(batch.source.name, {})) for batch in work]
 
 

@@ -21,19 +21,24 @@ STRETCH_BYTES = 1 << 20
 Scanned = list[Mark] | Failure
 
 
-def find_clips(work: list[Batch], recipe: Recipe, pool: Pool) -> dict[str, list[Cut] | Failure]:
-    """By name, for the sources that move. Each answer is that of one worker reading from start to end."""
+def find_clips(
+    work: list[Batch], recipe: Recipe, pool: Pool
+) -> tuple[dict[str, dict[int, Cut]], list[Failure]]:
+    """The cuts of each source that moves, by name and number; and the failures, which have none.
+
+    Each answer is that of one worker reading from start to end.
+    """
     videos = [batch for batch in work if batch.source.kind in MOVING]
     marks = _scan(_stretches(videos, pool.size), recipe, pool)
     marks |= _scan([batch for batch in videos if batch.source.name not in marks], recipe, pool)
-    clips: dict[str, list[Cut] | Failure] = {}
+    cuts, failures = {}, []
     for batch in videos:
         name, (_, _, frames) = batch.source.name, recipe.shape(batch.record.split)
-        if isinstance(found := marks[name], Failure):
-            clips[name] = found
-        else:
-            clips[name] = slice_clips(found, frames) or Failure(name, None, NO_CLIP)
-    return clips
+        found = marks[name]
+        cuts[name] = {} if isinstance(found, Failure) else dict(enumerate(slice_clips(found, frames)))
+        if not cuts[name]:
+            failures.append(found if isinstance(found, Failure) else Failure(name, None, NO_CLIP))
+    return cuts, failures
 
 
 def _stretches(videos: list[Batch], workers: int) -> list[Batch]:

@@ -20,7 +20,7 @@ class ImageSequence:
 
     def scan(self, stretch: Stretch) -> Iterator[Glimpse]:
         frames, size = list(zip(self._source.frames, sequence_times_us(self._source), strict=True)), None
-        first, last = (len(frames) * (stretch.number + end) // stretch.of for end in (0, 1))
+        first, last = stretch.ends(len(frames))
         for path, t_us in frames[first : last + 1]:
             picture = read_picture(path, self._options)
             size = size or picture.native_size

@@ -20,6 +20,10 @@ class Stretch(NamedTuple):
     number: int
     of: int
 
+    def ends(self, length: int) -> tuple[int, int]:
+        """Where it starts and stops in a video of `length` frames or microseconds."""
+        return length * self.number // self.of, length * (self.number + 1) // self.of
+
 
 WHOLE = Stretch(0, 1)
 

@@ -24,10 +24,10 @@ _ROUNDING = 1.001
 
 def scan_video(source: Source, options: SourceOptions, frames: int) -> list[Cut]:
     """The source's clips in order, each of up to `frames` frames after the one it starts on."""
-    cuts = _scan(source, options, frames, stamp(source))
+    cuts = slice_clips(scan_stretch(source, options, WHOLE), frames)
     if not cuts:
         raise InputError(f"{source.path}: {NO_CLIP}")
-    return list(cuts)
+    return cuts
 
 
 def scan_stretch(source: Source, options: SourceOptions, stretch: Stretch) -> list[Mark]:
@@ -85,12 +85,6 @@ class VideoScene:
 
 def _reader(source: Source, options: SourceOptions) -> ImageSequence | VideoFile:
     return ImageSequence(source, options) if source.kind == "sequence" else VideoFile(source, options)
-
-
-@lru_cache(maxsize=2)
-def _scan(source: Source, options: SourceOptions, frames: int, version: str) -> tuple[Cut, ...]:
-    """Remembered for each `version` of the files, since a preview asks once for each clip."""
-    return tuple(slice_clips(scan_stretch(source, options, WHOLE), frames))
 
 
 @lru_cache(maxsize=1)

@@ -93,7 +93,7 @@ class VideoFile:
         The stated duration is only a guide: the last stretch runs on to the end, and one that lies beyond
         the end holds the final frame.
         """
-        skip_us, stop_us = (self._duration_us * (stretch.number + end) // stretch.of for end in (0, 1))
+        skip_us, stop_us = stretch.ends(self._duration_us)
         key_us = passed = None
         for t_us, frame in (
             _decode_from(self._path, self._start_us + skip_us) if skip_us else _decode(self._path)

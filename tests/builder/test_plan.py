@@ -201,6 +201,7 @@ def test_a_video_gives_as_many_clips_as_it_has_cuts_and_is_scanned_once(site, da
     outcome = build(request, site.pool)
     assert [entry.frames for entry in outcome.entries if entry.source.endswith("mp4")] == [50, 50, 26]
     monkeypatch.setattr(tasks, "_footage", lambda batch, recipe: pytest.fail("decoded"))
+    monkeypatch.setattr(video, "scan_stretch", lambda *args: pytest.fail("scanned"))
     assert build(request, site.pool).new == []
 
 

@@ -212,6 +212,5 @@ def test_a_shifting_picture_keeps_its_sharpness(tmp_path):
     path = write_pfm(tmp_path / "a.pfm", np.random.default_rng(0).random((100, 140, 3)))
     frames = film(path, size="96x72", frames=20, motion={"speed_px": 0.13, "anxiety": 0})[1]
     energy = [np.square(np.gradient(frame.hdr, axis=(0, 1))).mean() for frame in frames]
-    assert min(energy) > 0.8 * max(
-        energy
-    )  # white noise is the worst case; straight lines between pixels give 0.38
+    # White noise is the worst case; straight lines between pixels give 0.38.
+    assert min(energy) > 0.8 * max(energy)
